@@ -7,14 +7,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from appmaster.agent.commands import CommandRunner, Outcome, StartError, not_started
 from appmaster.agent.context import AgentContext
 from appmaster.agent.hints import hint
 from appmaster.agent.meter import TreeMeter
 from appmaster.agent.output import Log
 from appmaster.agent.probes import Prober
+from appmaster.agent.reporter import Reporter
 from appmaster.agent.trees import Tree
 from appmaster.agent.workspace import Workspace
 from appmaster.core.effects import Launch, Reload
@@ -49,11 +48,10 @@ class AttemptRunner:
         tell: Callable[[AttemptReported], None],
     ) -> None:
         self.container = launch.container
-        self.report = AttemptReported(context.config.id, launch.serial, Phase.LAUNCHED)
+        self.reporter = Reporter(context.config.id, launch, tell)
         self._launch = launch
         self._runnable = runnable
         self._context = context
-        self._send_report = tell
         self._latest: Launch | Reload = launch  # has the latest values
         self._announced: Ports = {}
         self._log = Log(context.logs, LogId(*launch.instance, launch.attempt, launch.serial))
@@ -70,6 +68,10 @@ class AttemptRunner:
 
             self._transfers = transfers.Transfers(context.config, runnable, launch)
         self.life = background(self._run_and_report())
+
+    @property
+    def report(self) -> AttemptReported:
+        return self.reporter.report
 
     @property
     def commands(self) -> CommandRunner | None:
@@ -138,9 +140,9 @@ class AttemptRunner:
             if self._workspace.needs_tidying:
                 await asyncio.to_thread(self._workspace.tidy)
             if self._runnable.kind == "job":
-                self._workspace.remove_empty_folders()
+                self._workspace.remove_empty_folders(self._context.spare_folders)
         self._context.ports.end_attempt(self.report.serial)
-        self._update(phase=Phase.EXITED, probe_miss="", exit=exit)
+        self.reporter.exit(exit)
 
     async def _run(self) -> Exit:
         await self._context.spawning.take()
@@ -153,10 +155,8 @@ class AttemptRunner:
         )
         if self._workspace.is_scratch:
             self._context.scratch.folders[self.container] = Path(self._workspace.folder)
-        self._workspace.make_folders()
-        self.report = replace(
-            self.report, ports=ports, workdir=self._workspace.folder, gpus=self._workspace.gpus
-        )
+        self._workspace.make_folders(self._context.spare_folders)
+        self.reporter.note(ports=ports, workdir=self._workspace.folder, gpus=self._workspace.gpus)
         if self._transfers:
             await asyncio.to_thread(self._workspace.remove_leftovers)
         if has_files := self._workspace.has_files:
@@ -166,7 +166,7 @@ class AttemptRunner:
         if self._workspace.image:
             await self._get_image()
         if self._held and not self._held.is_set():
-            self._update(phase=Phase.RESERVED)
+            self.reporter.update(phase=Phase.RESERVED)
             await self._held.wait()
         if has_files or self._held or self._transfers:
             await self._context.spawning.take()
@@ -190,19 +190,21 @@ class AttemptRunner:
         self._tree, self._commands.main_pid = tree, tree.leader.pid
         meter = TreeMeter(serial, tree, runnable, self._workspace.gpus, self._on_memory_exceeded)
         context.sampler.meters.add(meter)
-        self._update(phase=Phase.RUNNING, pid=tree.leader.pid, values_digest=self._latest.values_digest)
+        self.reporter.update(
+            phase=Phase.RUNNING, pid=tree.leader.pid, values_digest=self._latest.values_digest
+        )
         if runnable.ready or context.endpoints.covers(self.report.ports):
             self._probing = background(self._probe())
         else:
             self._ready.set()
             self._publish()
-            self._update(phase=Phase.READY)
+            self.reporter.update(phase=Phase.READY)
 
         code = await tree.gone
 
         if watching_data:
             watching_data.cancel()
-            self.report = replace(self.report, holds_data=self._workspace.holds_data())
+            self.reporter.note(holds_data=self._workspace.holds_data())
         # A program that grows fast meets its container's limit before the next sample shows it.
         if (
             not self._outcome
@@ -254,21 +256,21 @@ class AttemptRunner:
         async def watch() -> None:
             while not self.report.holds_data and self.report.phase != Phase.EXITED:
                 await asyncio.sleep(_DATA_CHECK_SECONDS)
-                self._update(holds_data=self._workspace.holds_data())
+                self.reporter.update(holds_data=self._workspace.holds_data())
 
-        self.report = replace(self.report, holds_data=self._workspace.holds_data())
+        self.reporter.note(holds_data=self._workspace.holds_data())
         return background(watch())
 
     async def _probe(self) -> None:
         probe = self._runnable.ready
         load = self._context.probe_loads.of(self._runnable.name)
         prober = probe and Prober(probe, self._workspace, self._commands, load)
-        failure = prober and await prober.until_ready(lambda miss: self._update(probe_miss=miss))
+        failure = prober and await prober.until_ready(lambda miss: self.reporter.update(probe_miss=miss))
         if not failure:
             self._ready.set()
             self._publish()
             await self._context.endpoints.flush()  # dependents may look it up in discovery at once
-            self._update(phase=Phase.READY, probe_miss="")
+            self.reporter.update(phase=Phase.READY, probe_miss="")
             failure = prober and await prober.until_failed()
         if failure:
             self.stop(0.0, Exit(Cause.FAILED_PROBE, detail=failure))
@@ -324,19 +326,13 @@ class AttemptRunner:
                     self._log_outcome(
                         f"the on_change command {name}", await self.act(name, b"", _ON_CHANGE_TIMEOUT)
                     )
-            self._update(values_digest=latest.values_digest)
+            self.reporter.update(values_digest=latest.values_digest)
 
     def _log_outcome(self, what: str, outcome: Outcome) -> None:
         """Write a `stop` or `on_change` command's output to the instance's log, as no caller awaits it."""
         failure = f"appmaster: {what} failed: {outcome.error}\n" if outcome.error else ""
         if said := outcome.output + failure.encode(errors="replace"):
             self._log.write(said)
-
-    def _update(self, **changes: object) -> None:
-        report = replace(self.report, **changes)
-        if report != self.report and self.report.phase != Phase.EXITED:
-            self.report = report
-            self._send_report(report)
 
 
 def _signal_number(name: str) -> int:

@@ -12,6 +12,7 @@ from appmaster.agent.eviction import Eviction
 from appmaster.agent.loop import Turns
 from appmaster.agent.output import LogFolder
 from appmaster.agent.probes import ProbeLoads
+from appmaster.agent.spare_folders import SpareFolders
 from appmaster.agent.trees import Trees
 from appmaster.agent.usage import Sampler
 from appmaster.agent.workspace import HostSettings
@@ -37,6 +38,7 @@ class AgentContext:
         self.trees = Trees(f"{config.app_id}/{config.id}/", (self.settings.work, self.settings.job_work))
         self.apptainer = Apptainer(self.trees, f"{self.settings.work}/.images", self.settings.environment)
         self.scratch = Scratch(config.home)
+        self.spare_folders = SpareFolders(config.id)
         self.sampler = Sampler(self.trees)
         self.probe_loads = ProbeLoads()
         self.ports = ReservedPorts(config)

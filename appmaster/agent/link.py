@@ -10,6 +10,7 @@ from typing import Protocol
 import grpc
 
 from appmaster.agent.uploads import Upload
+from appmaster.core.effects import Acknowledge
 from appmaster.core.events import AttemptReported
 from appmaster.core.leases import Lease, ping_interval
 from appmaster.host.tasks import background
@@ -23,6 +24,7 @@ from appmaster.version import VERSION
 log = logging.getLogger(__name__)
 _LARGEST_BATCH = 8 << 20  # bytes, well below what a master takes
 _LONGEST_SILENCE = 18.0  # seconds. Then it dials again, since the same address may lead to a new master.
+_GATHERING = 0.05  # the most seconds by which a report waits for others
 _BROKEN = (grpc.RpcError, asyncio.InvalidStateError)
 
 
@@ -71,12 +73,16 @@ class MasterLink:
         self._reports: dict[int, AttemptReported] = {}
         self._messages: list[messages.FromAgent] = []
         self._pending = asyncio.Event()
+        self._acknowledged = asyncio.Event()
 
-    def report(self, report: AttemptReported) -> None:
+    def report(self, report: AttemptReported, *, can_wait: bool = False) -> None:
         """Replaces the attempt's unsent report. Dropped if disconnected: the next `Hello` has them all."""
         if self._channel:
+            if not can_wait:
+                self._pending.set()
+            elif not self._reports:
+                asyncio.get_running_loop().call_later(_GATHERING, self._pending.set)
             self._reports[report.serial] = report
-            self._pending.set()
 
     def sender(self) -> Callable[[messages.FromAgent], None]:
         """A sender bound to the current connection, since a ticket means nothing to the next master."""
@@ -165,7 +171,9 @@ class MasterLink:
             if not self.lease.is_stale(self._last_pong):
                 self._locator.stop_searching()
             return True
-        if isinstance(message, messages.Welcome):
+        if isinstance(message, Acknowledge):
+            self._acknowledged.set()
+        elif isinstance(message, messages.Welcome):
             if message.epoch < self._epoch:
                 return False
             self._epoch = message.epoch
@@ -192,11 +200,18 @@ class MasterLink:
                 await self._pending.wait()
                 self._pending.clear()
                 batch = [*self._messages, *self._reports.values()]
+                has_exits = any(report.exit for report in self._reports.values())
                 self._messages, self._reports = [], {}
+                self._acknowledged.clear()
                 for data in _encode_in_pieces(batch) if batch else ():
                     await call.write(data)
+                # Each message costs the master a write to its store, so let further reports gather.
                 if self._listener.busy:
-                    await asyncio.sleep(0.05)  # each message costs the master a write to its store
+                    await asyncio.sleep(_GATHERING)
+                elif has_exits:
+                    timer = asyncio.get_running_loop().call_later(_GATHERING, self._acknowledged.set)
+                    await self._acknowledged.wait()
+                    timer.cancel()
 
 
 def _encode_in_pieces(batch: list[messages.FromAgent]) -> list[bytes]:

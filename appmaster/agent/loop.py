@@ -3,24 +3,41 @@
 import asyncio
 import os
 import signal
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+_TURNS = 8
+
 
 class Turns:
-    """Admits one caller per loop iteration, so that mass starts do not delay orders and exits."""
+    """Admits a few callers per loop iteration, so that mass starts do not delay orders and exits."""
 
     def __init__(self) -> None:
-        self.waiting = 0
-        self._lock = asyncio.Lock()
+        self._queue: deque[asyncio.Future[None]] = deque()
+        self._left = _TURNS
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
 
     async def take(self) -> None:
-        self.waiting += 1
-        try:
-            async with self._lock:
-                await asyncio.sleep(0)
-        finally:
-            self.waiting -= 1
+        loop = asyncio.get_running_loop()
+        if self._left == _TURNS:
+            loop.call_soon(self._next_iteration)
+        if self._left:
+            self._left -= 1
+        else:
+            self._queue.append(turn := loop.create_future())
+            await turn
+
+    def _next_iteration(self) -> None:
+        admitted = min(len(self._queue), _TURNS)
+        for _ in range(admitted):
+            self._queue.popleft().set_result(None)
+        self._left = _TURNS - admitted
+        if admitted:
+            asyncio.get_running_loop().call_soon(self._next_iteration)
 
 
 def handle_signals(handlers: Mapping[signal.Signals, Callable[[], None]]) -> None:

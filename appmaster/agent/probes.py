@@ -9,8 +9,6 @@ from contextlib import suppress
 from typing import NamedTuple
 from urllib.parse import quote
 
-import h11
-
 from appmaster.agent.commands import CommandRunner, is_shortage
 from appmaster.agent.workspace import Workspace
 from appmaster.host.sockets import connect
@@ -169,6 +167,8 @@ async def _get(
     reader: asyncio.StreamReader, writer: asyncio.StreamWriter, authority: str, path: str
 ) -> int | None:
     """The status of the response; None if what comes is not HTTP."""
+    import h11  # slow to import, and most agents never need it
+
     http = h11.Connection(h11.CLIENT)
     headers = [("Host", authority), ("User-Agent", "appmaster-probe"), ("Connection", "close")]
     for event in (h11.Request(method="GET", target=path, headers=headers), h11.EndOfMessage()):

@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from appmaster.agent.attempt import AttemptRunner
 from appmaster.agent.commands import Outcome
 from appmaster.agent.context import AgentContext
@@ -85,6 +87,7 @@ class Agent:
         if status:
             self.on_silence()
         context.endpoints.close()
+        context.spare_folders.clear()
         self._logs.finish()
         if not status and (streams := [*self._link.uploads, *self._tunnels.tasks.values()]):
             await asyncio.wait(streams, timeout=_UPLOAD_TIMEOUT)
@@ -103,7 +106,7 @@ class Agent:
 
     def hello(self, epoch: int) -> messages.Hello:
         context = self._context
-        reports = (*(attempt.report for attempt in self._attempts.values()), *self._exits.values())
+        reports = (*(each.reporter.take_report() for each in self._attempts.values()), *self._exits.values())
         report = AgentConnected(
             self.id, reports, tuple({*context.ports.containers, *context.scratch.folders}), self._config.host
         )
@@ -114,11 +117,17 @@ class Agent:
             self._watchdog.on_silence(self._exits)
 
     def obey(self, message: messages.ToAgent) -> None:
-        if self._status.done() or (self._context.eviction.has_begun and isinstance(message, effects.Launch)):
+        if self._status.done() or (isinstance(message, effects.Launch) and not self._takes_launches):
             return
         match message:
-            case effects.Launch():
+            case effects.Launch(after=0):
                 self._launch(message)
+            case effects.Launch():
+                if attempt := self._by_container.get(message.container):
+                    attempt.reporter.prefetch(message)
+            case effects.Recall():
+                if attempt := self._by_container.get(message.container):
+                    attempt.reporter.prefetched.clear()
             case effects.Stop():
                 self._stop(message)
             case effects.Acknowledge():
@@ -173,11 +182,20 @@ class Agent:
     def _launch(self, order: effects.Launch) -> None:
         if attempt := self._attempts.get(order.serial):
             attempt.launch_again(order)
-        elif order.serial not in self._exits and not self._has_notice:
+        elif order.serial not in self._exits:
             attempt = AttemptRunner(order, self._runnables[order.revision], self._context, self._on_report)
             self._attempts[order.serial] = self._by_container[order.container] = attempt
             if len(self._instances) <= messages.MOST_LISTED:
                 self._instances.add(order.instance)
+
+    def _launch_prefetched(self, first: effects.Launch, *rest: effects.Launch) -> None:
+        self._context.scratch.vacate(first.container)
+        self._launch(first)
+        self._attempts[first.serial].reporter.prefetched += rest
+
+    @property
+    def _takes_launches(self) -> bool:
+        return not (self._status.done() or self._context.eviction.has_begun or self._has_notice)
 
     def _stop(self, order: effects.Stop) -> None:
         if attempt := self._attempts.get(order.serial):
@@ -189,16 +207,26 @@ class Agent:
     def _on_report(self, report: AttemptReported) -> None:
         if self._hooks:
             self._hooks.on_ready(any(each.report.phase is Phase.READY for each in self._attempts.values()))
+        prefetched: list[effects.Launch] = []
         if report.exit:
             attempt = self._attempts.pop(report.serial, None)
             if attempt and self._by_container.get(attempt.container) is attempt:
                 del self._by_container[attempt.container]
             if report.exit.cause == Cause.AGENT_LOST:
                 return  # the engine reports our exit; an earlier report would bring new launches here
+            if (
+                attempt
+                and (report.exit.cause, report.exit.code) == (Cause.EXITED, 0)
+                and self._takes_launches
+            ):
+                prefetched = attempt.reporter.prefetched
+            if prefetched:
+                report = replace(report, followed_by=prefetched[0].serial)
+                self._launch_prefetched(*prefetched)
             self._exits[report.serial] = report
             if not self._link.connected:
                 self.on_silence()
-        self._link.report(report)
+        self._link.report(report, can_wait=len(prefetched) > effects.MOST_PREFETCHED // 2)
 
     async def _measure(self, order: messages.Measure, send: Callable[[messages.FromAgent], None]) -> None:
         send(messages.Measured(order.ticket, await self._context.sampler.measure()))

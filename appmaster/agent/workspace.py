@@ -10,13 +10,14 @@ from msgspec import DecodeError, json
 
 from appmaster.agent import thread_pools
 from appmaster.agent.apptainer import IMAGE_PATH, Apptainer
+from appmaster.agent.spare_folders import SpareFolders
 from appmaster.core.effects import Launch
 from appmaster.core.types import Ports
+from appmaster.engines import programs
 from appmaster.errors import RefusedError
 from appmaster.host import data_folders, gpus, workdirs
 from appmaster.host.file_pieces import matching_paths
 from appmaster.host.files import remove_tree, write_atomically
-from appmaster.host.processes import PROGRAM_MARK
 from appmaster.link.address import Address
 from appmaster.link.agent_config import AgentConfig
 from appmaster.spec.gpus import VISIBLE_DEVICES
@@ -44,7 +45,7 @@ class HostSettings:
         self.prefixes = {name: os.path.abspath(path) for name, path in config.prefixes.items()}
         given = {**(os.environ if config.inherit else {}), **config.environment}
         # If the application was submitted from inside an instance, drop that instance's variables.
-        outer = {PROGRAM_MARK, *(f"APPMASTER_{name}" for name in _IDENTITY.split())}
+        outer = {programs.MARK, *(f"APPMASTER_{name}" for name in _IDENTITY.split())}
         self.environment = {
             name: value
             for name, value in given.items()
@@ -87,14 +88,17 @@ class Workspace:
             **{f"self.port.{name}": str(port) for name, port in ports.items()},
         }
 
-    def make_folders(self) -> None:
+    def make_folders(self, spares: SpareFolders) -> None:
         if self._runnable.data:
             if self.launch.has_data and not os.path.isdir(self._data):
                 raise RefusedError(data_folders.gone(self._data, str(self.launch.instance)))
             owner = data_folders.Owner(self._settings.app_name, self._settings.app_id)
             data_folders.claim(self._runnable, owner, take_over=False)
         for folder in [self._data] if self._runnable.workdir else [self._data, self.folder]:
-            os.makedirs(folder, exist_ok=True)
+            if self._runnable.kind == "job":
+                spares.make(folder)
+            else:
+                os.makedirs(folder, exist_ok=True)
 
     def holds_data(self) -> bool:
         with suppress(OSError), os.scandir(self._data) as entries:
@@ -106,7 +110,7 @@ class Workspace:
         """Whether the runnable has files to install, or an earlier version installed some."""
         runnable = self._runnable
         return not runnable.workdir and bool(
-            runnable.bundle or runnable.templates or workdirs.was_given_files(Path(self.folder))
+            runnable.bundle or runnable.templates or workdirs.was_given_files(self.folder)
         )
 
     def copy_files(self) -> None:
@@ -141,14 +145,12 @@ class Workspace:
             if self._runnable.kind == "job" or self._runnable.rollout.start_first:
                 workdirs.tidy(Path(self.folder), Path(self._settings.bundles))
 
-    def remove_empty_folders(self) -> None:
+    def remove_empty_folders(self, spares: SpareFolders) -> None:
         """Only those that appmaster has named, and that a next attempt would make again."""
-        with suppress(OSError):
-            if not self._runnable.data:
-                os.rmdir(self._data)
-        with suppress(OSError):
-            if not self._runnable.workdir:
-                workdirs.remove_if_empty(Path(self.folder))
+        if not self._runnable.data:
+            spares.remove_if_empty(self._data)
+        if not self._runnable.workdir and spares.remove_if_empty(self.folder):
+            workdirs.note_removed(self.folder)
 
     def remove_scripts(self) -> None:
         for script in self._scripts:

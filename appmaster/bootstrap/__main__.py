@@ -4,6 +4,7 @@ PROGRAM is `appmaster.master` or `appmaster.agent`, and the arguments are the en
 no extension module can be imported before `main` has begun, so this file imports only the standard library.
 """
 
+import gc
 import os
 import sys
 from importlib.machinery import ExtensionFileLoader, ModuleSpec
@@ -23,6 +24,7 @@ class _ShippedExtensions:
 
 
 def main(program: str, engine: str, *arguments: str) -> None:
+    gc.disable()  # imports make no garbage; `tasks.prepare_process` turns it on again
     if os.path.isdir(_EXTENSIONS):
         sys.meta_path.insert(0, _ShippedExtensions)
     from appmaster.engines import registry

@@ -34,8 +34,7 @@ def run(
     from appmaster.link.agent_config import AgentConfig
 
     async def serve() -> None:
-        tasks.die_on_errors()
-        asyncio.get_running_loop().set_default_executor(tasks.start_threads(4))
+        tasks.prepare_process(threads=4)
         config = replace(AgentConfig.read(config_file), runs_in_image=runs_in_image)
         agent = Agent(config, guard, MasterLocator(config, open_register), hooks(config) if hooks else None)
         guard.exit(await agent.run(watchdog and watchdog(config_file.parent, agent)))

@@ -15,8 +15,7 @@ from appmaster.master.process import MasterProcess
 def run(manifest_file: Path, connect: Callable[[Manifest, Path], Allocator]) -> NoReturn:
     async def serve() -> NoReturn:
         try:
-            tasks.die_on_errors()
-            asyncio.get_running_loop().set_default_executor(tasks.start_threads(3))
+            tasks.prepare_process(threads=3)
             manifest = read_manifest(manifest_file)
             await MasterProcess(manifest, connect(manifest, manifest_file.parent)).run()
         except Exception as error:

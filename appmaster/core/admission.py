@@ -27,7 +27,8 @@ def admit(app: App, runnable: RunnableState) -> None:
     count, runnable.queue_reason = _how_many(app, runnable)
     if count <= 0:
         return
-    admitted = Bitset.of([runnable.queued.lowest] if count == 1 else islice(runnable.queued, count))
+    queued = runnable.admissible
+    admitted = Bitset.of([queued.lowest] if count == 1 else islice(queued, count))
     for index in admitted:
         instance = runnable.instances.get(index) or InstanceRecord(
             InstanceId(runnable.name, index), since=app.now
@@ -102,7 +103,7 @@ def held_by_services(app: App) -> dict[str, Resources]:
 
 def _how_many(app: App, runnable: RunnableState) -> tuple[int, Reason]:
     """How many indexes may be admitted now, and why no more."""
-    active, queued = len(runnable.active), len(runnable.queued)
+    active, queued = len(runnable.active), len(runnable.admissible)
     count, reason = REQUESTS_AT_ONCE, because(Code.BEHIND_OTHERS)
     if (parallel := runnable.spec.parallel) and parallel - active < count:
         count, reason = parallel - active, because(Code.PARALLEL_LIMIT, parallel)

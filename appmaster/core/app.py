@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from appmaster.core.bitset import Bitset
 from appmaster.core.combinations import CombinationTable
 from appmaster.core.effects import Effect, Forgotten, RunnableForgotten, Transition
 from appmaster.core.reasons import Reason
@@ -130,6 +131,15 @@ class App:
 
     def container_changed(self, container: Container) -> None:
         self.unsaved[f"container/{container.id}"] = container
+
+    def drop_prefetched(self, container: Container) -> None:
+        """Its agent will never start them, so they may be admitted again."""
+        if container.prefetched:
+            runnable = self.running.runnables[container.instance.runnable]
+            runnable.prefetched -= Bitset.of(container.prefetched.values())
+            container.prefetched = {}
+            self.container_changed(container)
+            self.dirty_runnables[runnable.name] = runnable
 
     def instance_changed(self, instance: InstanceRecord) -> None:
         """After any change of its record: save and reconcile it."""

@@ -4,13 +4,15 @@ from msgspec.structs import replace
 
 from appmaster.core import inputs, references
 from appmaster.core.app import App
-from appmaster.core.effects import Define, Launch, Stop
+from appmaster.core.effects import Define, Launch, Recall, Stop
 from appmaster.core.reasons import Code, Reason
 from appmaster.core.records import Attempt, GivenValues, InstanceRecord, StopOrder
 from appmaster.core.runnable_state import RunnableState
 from appmaster.core.types import Cause, Exit, Seconds
+from appmaster.spec.model import Runnable
 from appmaster.spec.revisions import digest
 
+BRIEF: Seconds = 0.1  # a job's attempt that ends within this time is reported only once
 DRAIN: Seconds = 2.0  # by default, where others use the runnable's `.all`
 RELOAD_TIMEOUT: Seconds = 30.0  # a stop waits no longer than this for dependents' `on_change` commands
 
@@ -47,13 +49,27 @@ def launch(
         record.run_base, record.started = record.run_base or digest([app.id, runnable.name, serial]), True
         app.runnable_changed(runnable)
     last.number, last.host, last.container = number, container.host, container.id
-    last.run_id = f"{record.run_base}-{instance.id.number}"
+    last.run_id = run_id(runnable, instance.id.number)
     app.instance_changed(instance)
     send_launch(app, runnable, instance, attempt, record.reference_values)
 
 
+def run_id(runnable: RunnableState, index: int) -> str:
+    return f"{runnable.record.run_base}-{index}"
+
+
+def brief_time(spec: Runnable) -> Seconds:
+    """None at all where the start itself matters: for its addresses, or for where the `data` is."""
+    return BRIEF if spec.kind == "job" and not (spec.ports or spec.data or spec.gang) else 0.0
+
+
 def send_launch(
-    app: App, runnable: RunnableState, instance: InstanceRecord, attempt: Attempt, values: dict[str, str]
+    app: App,
+    runnable: RunnableState,
+    instance: InstanceRecord,
+    attempt: Attempt,
+    values: dict[str, str],
+    after: int = 0,
 ) -> None:
     agent, revision, index = app.running.agent_of(attempt), runnable.revisions.process, instance.id.number
     if revision not in app.connected[agent]:
@@ -79,6 +95,8 @@ def send_launch(
             matrix=runnable.combinations.values_of(index),
             inputs=inputs.of(app, runnable),
             hold=attempt.awaits_gang,
+            brief=brief_time(runnable.spec),
+            after=after,
         )
     )
 
@@ -103,6 +121,8 @@ def send_stops(app: App, runnable: RunnableState, instance: InstanceRecord) -> N
             continue
         stop.sent = True
         agent, drain = app.running.agent_of(attempt), _drain(runnable, attempt)
+        if app.running.containers[attempt.container].prefetched:
+            app.effects.append(Recall(agent, attempt.container))
         app.effects.append(Stop(agent, attempt.serial, drain, _outcome(stop.reason)))
         app.instance_changed(instance)
 
@@ -137,6 +157,8 @@ def _drain(runnable: RunnableState, attempt: Attempt) -> Seconds:
 def detach(app: App, instance: InstanceRecord, attempt: Attempt) -> None:
     """The attempt is over, or never reached its agent."""
     del app.running.by_serial[attempt.serial]
+    if (container := app.running.containers[attempt.container]).instance == instance.id:
+        app.drop_prefetched(container)
     if attempt is instance.attempt:
         instance.attempt = None
     else:

@@ -6,6 +6,8 @@ from appmaster.core.output_table import StoredOutputs
 from appmaster.core.types import AppState, Cause, Exit, InstanceId, Ports, Seconds
 from appmaster.spec.model import Runnable
 
+MOST_PREFETCHED = 8  # `Launch` orders that wait in one container
+
 
 class Effect(Struct, frozen=True, tag=True, omit_defaults=True, gc=False):
     pass
@@ -87,6 +89,15 @@ class Launch(Order, frozen=True):
     matrix: dict[str, str] = {}  # the index's combination
     inputs: dict[str, dict[int, StoredOutputs]] = {}  # by job and index
     hold: bool = False  # stay at RESERVED until the same serial is launched again without `hold`
+    brief: Seconds = 0.0  # for so long, report nothing but an exit
+    # It is prefetched behind this serial. It is dropped unless that one exits with 0 while it is `brief`.
+    after: int = 0
+
+
+class Recall(Order, frozen=True):
+    """Drop the container's prefetched launches."""
+
+    container: str
 
 
 class Reload(Order, frozen=True):

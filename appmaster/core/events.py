@@ -93,6 +93,7 @@ class AttemptReported(CoreEvent, frozen=True):
     holds_data: bool | None = None  # whether its data folder has files; None unless that folder is temporary
     gpus: tuple[str, ...] = ()  # the ids of those that `Launch` gave by position
     exit: Exit | None = None
+    followed_by: int = 0  # with an exit: the prefetched serial that now runs in its container
 
 
 class AgentConnected(CoreEvent, frozen=True):

@@ -38,7 +38,8 @@ def attempt_ended(app: App, instance: InstanceRecord, attempt: Attempt, exit: Ex
         exit = container.lost
     app.effects.append(AttemptEnded(instance.id, attempt.serial, exit.cause, exit.code))
     last.peak_memory = max(last.peak_memory, exit.peak_memory or 0)
-    if was_outgoing or container.lost or exit.cause is Cause.NOT_STARTED:
+    is_passed_on = container.instance != instance.id  # to a prefetched index
+    if (was_outgoing or container.lost or exit.cause is Cause.NOT_STARTED) and not is_passed_on:
         containers.release(app, container)
     if was_outgoing:
         return

@@ -9,13 +9,15 @@ Times are those of the caller's monotonic clock. No two hosts' clocks are ever c
 
 from collections.abc import Callable, Collection
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
-from appmaster.core.app import App
 from appmaster.core.events import ResumeRequested
 from appmaster.core.types import Seconds
+
+if TYPE_CHECKING:  # an agent needs none of the core's records
+    from appmaster.core.app import App
 
 CLOCK_MARGIN = 1.05  # for clocks that run at slightly different rates
 MOST_GIVEN_UP = 5000  # at a time, so that the record fits in every store
@@ -94,7 +96,7 @@ class Verdicts(NamedTuple):
 class FailureDetector:
     """A master's view of which agents are silent, and of which have certainly ended their processes."""
 
-    def __init__(self, app: App, *, has_record: bool) -> None:
+    def __init__(self, app: "App", *, has_record: bool) -> None:
         self._app = app
         self._node_timeout = app.spec.node_timeout if has_record else None
         self.timeout = shortest(app.spec.lease, self._node_timeout)
@@ -173,7 +175,7 @@ class FailureDetector:
         return watched.listed is not None and now - watched.listed > self.timeout * CLOCK_MARGIN
 
 
-def note_resume(app: App, request: ResumeRequested) -> None:
+def note_resume(app: "App", request: ResumeRequested) -> None:
     """An agent from before a resume keeps its old lease, and may read the record of an earlier id."""
     old, new = app.spec, request.spec or app.spec
     if request.same_id and new.lease >= old.lease and new.node_timeout >= old.node_timeout:

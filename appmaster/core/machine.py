@@ -10,6 +10,7 @@ from appmaster.core import (
     input_changes,
     instances,
     lifecycle,
+    prefetch,
     reports,
     requests,
     runnables,
@@ -80,6 +81,7 @@ class Core:
                 _begin(app, event)
             case events.Request():
                 requests.apply(app, event)
+                prefetch.recall_all(app)
 
 
 def _begin(app: App, started: events.MasterStarted) -> None:

@@ -4,6 +4,7 @@ Where a part of a record belongs to one module, its docstring names that module.
 """
 
 import zlib
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from msgspec import Struct, field, msgpack
@@ -207,6 +208,7 @@ class Container(Record):
     leave_at: Seconds | None = None  # the cluster takes it back soon after. Owned by `draining`.
     lost: Exit | None = None  # the cluster has given it up, but its process may still run
     inherited_lease: Seconds = 0.0  # its agent's, if that was started before a resume; owned by `leases`
+    prefetched: dict[int, int] = {}  # serial -> index, in their order. Owned by `prefetch`.
 
 
 class LogLevels(Record):
@@ -301,6 +303,7 @@ class Update(Record):
 T = TypeVar("T")
 
 
+@lru_cache(64)  # a record is saved whole, though most of its bitsets are as before
 def _pack_bitset(bitset: Bitset) -> bytes:
     return zlib.compress(bitset.bits.to_bytes((bitset.bits.bit_length() + 7) // 8, "little"), 1)
 

@@ -2,6 +2,7 @@
 
 from graphlib import TopologicalSorter
 
+from appmaster.core.bitset import Bitset
 from appmaster.core.records import Attempt, Container, InstanceRecord
 from appmaster.core.runnable_state import RunnableState
 from appmaster.core.types import InstanceId, Target
@@ -43,7 +44,10 @@ class RunningContainers:
     def add(self, container: Container) -> None:
         self.containers[container.id] = container
         self.by_agent.setdefault(container.agent, {})[container.id] = container
-        nodes = self.runnables[container.instance.runnable].nodes
+        runnable = self.runnables[container.instance.runnable]
+        if container.prefetched:
+            runnable.prefetched |= Bitset.of(container.prefetched.values())
+        nodes = runnable.nodes
         nodes.containers[container.host] += 1
         nodes.idle.pop(container.host, None)
 

@@ -6,6 +6,7 @@ from appmaster.core import (
     containers,
     exits,
     gangs,
+    prefetch,
     reasons,
     references,
     rollout,
@@ -35,6 +36,8 @@ def attempt_reported(app: App, report: AttemptReported) -> None:
     if attempt is instance.attempt:
         last.ports, last.workdir = report.ports or last.ports, report.workdir or last.workdir
     runnable = app.running.runnables[instance.id.runnable]
+    if runnable.is_job:
+        prefetch.note_report(app, runnable, instance, attempt, report)
     if attempt is instance.attempt:
         temporary_data.note(app, runnable, instance, report)
     if reported.phase < Phase.RUNNING and report.pid:
@@ -66,8 +69,8 @@ def agent_connected(app: App, hello: AgentConnected) -> None:
     agent, running = hello.agent, app.running
     app.connected[agent], app.addresses[agent] = set(), hello.address
     reports = {report.serial: report for report in hello.attempts}
-    for report in hello.attempts:
-        attempt_reported(app, report)
+    for serial in sorted(reports):  # a prefetched attempt is known only from the exit before it
+        attempt_reported(app, reports[serial])
     for container in list(running.by_agent.get(agent, {}).values()):
         instance = running.instance(container.instance)
         container.agent_seen = True
@@ -124,6 +127,7 @@ def container_ended(app: App, event: ContainerEnded) -> None:
         containers.release(app, container)
         exits.empty_container_ended(app, instance, container.host, exit)
         return
+    exit = prefetch.blameless(app.running.runnables[instance.id.runnable], container, exit)
     container.lost = container.lost or exit
     account.book_container(app, container)
     if event.confirmed:

@@ -105,6 +105,9 @@ class RunnableState:
         self.outputs: OutputPages = {}  # owned by `outputs`
 
         self.active = Bitset()
+        self.prefetched = Bitset()  # queued indexes that an agent has been given ahead
+        self.is_brief = False  # the latest report was of a success within `attempts.BRIEF`
+        self.may_prefetch = True
         self.in_state: dict[InstanceState, dict[int, InstanceRecord]] = {state: {} for state in InstanceState}
         self.serving: dict[int, Attempt] = {}
         self.live: set[int] = set()  # instances that have an attempt
@@ -153,6 +156,10 @@ class RunnableState:
 
     def set_active(self, active: Bitset) -> None:
         self.active, self.queued = active, self.unfinished - active
+
+    @property
+    def admissible(self) -> Bitset:
+        return self.queued - self.prefetched if self.prefetched else self.queued
 
     @property
     def is_job(self) -> bool:

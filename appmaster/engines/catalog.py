@@ -4,7 +4,6 @@ Each start or resume adds a listing under the key `NAME.N`, with the private fil
 application. Another home adopts a listing as an entry of its own. Only one submitter can create the next N.
 """
 
-import hashlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -146,6 +145,8 @@ def note_successor(deployment: "Deployment", id: str) -> None:
 
 
 def _successor_key(deployment: "Deployment") -> str:
+    import hashlib  # slow to import, and most commands never need it
+
     return f"{hashlib.sha256(deployment.id.encode()).hexdigest()[:32]}.successor"
 
 

@@ -45,8 +45,9 @@ class ReleaseAllocation(Struct, frozen=True):
     allocation: str
 
 
-Output = CoreEvent | RequestContainer | CancelRequest | StartAllocation | ReleaseAllocation
-"""An event for the core, or a call to make of the allocator."""
+AllocatorCall = RequestContainer | CancelRequest | StartAllocation | ReleaseAllocation
+"""To be made only once the frames that led to it are saved."""
+Output = CoreEvent | AllocatorCall
 
 
 class _Purpose(NamedTuple):

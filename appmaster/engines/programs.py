@@ -3,11 +3,17 @@
 import os
 import sys
 
+MARK = "APPMASTER_PART"  # a variable: `<application>/master` or `<application>/agent`, where we start those
+_PYTHON = (sys.executable, "-P", "-m", "appmaster.bootstrap")
 _SETTINGS = {"GRPC_ENABLE_FORK_SUPPORT": "0", "GRPC_VERBOSITY": "ERROR", "MALLOC_ARENA_MAX": "1"}
 
 
 def command(program: str, engine: str, *arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "appmaster.bootstrap", f"appmaster.{program}", engine, *arguments]
+    return [*_PYTHON, f"appmaster.{program}", engine, *arguments]
+
+
+def arguments_of(command: list[str]) -> list[str]:
+    return command[len(_PYTHON) :]
 
 
 def variables() -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Processes, as /proc shows them."""
 
-import hashlib
 import os
 import resource
 import signal
@@ -13,9 +12,8 @@ TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 _RLIMIT_LOCKS = 10
 
-# Environment variables that identify a process's owner, even after it is re-parented.
+# An environment variable that identifies a process's owner, even after it is re-parented.
 TREE_MARK = "APPMASTER_TREE"  # `<application>/<agent>/<number>`, in all that an agent starts for a user
-PROGRAM_MARK = "APPMASTER_PART"  # `<application>/master` or `<application>/agent`, where we start those
 
 
 class Process(NamedTuple):
@@ -144,6 +142,8 @@ class Census:
 
 
 def _limit_mark(app_id: str) -> int:
+    import hashlib  # slow to import, and most commands never need it
+
     return 1 << 61 | int.from_bytes(hashlib.blake2s(app_id.encode(), digest_size=7).digest())
 
 

@@ -1,6 +1,7 @@
 """Background work in the master and the agent. Any failure ends the process; threads start up front."""
 
 import asyncio
+import gc
 import logging
 import os
 import threading
@@ -23,7 +24,16 @@ def background(work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     return task
 
 
-def die_on_errors() -> None:
+def prepare_process(threads: int) -> None:
+    """Call it on the event loop, once the program is imported."""
+    gc.freeze()
+    gc.set_threshold(5000)
+    gc.enable()
+    _die_on_errors()
+    asyncio.get_running_loop().set_default_executor(start_threads(threads))
+
+
+def _die_on_errors() -> None:
     """End the process on an uncaught error in a loop callback or a thread."""
 
     def on_loop_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

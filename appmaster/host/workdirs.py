@@ -25,6 +25,8 @@ from appmaster.errors import RefusedError
 from appmaster.host.file_pieces import Piece, matching_paths, read_paths
 from appmaster.host.files import remove_tree, write_atomically
 
+_STAMP = ".given"
+
 _FOLDER = "folder"
 Listing = dict[str, str]  # each path in a bundle -> its signature; parents come first
 
@@ -36,8 +38,8 @@ class Given(NamedTuple):
     source: str = ""  # the bundle's folder
 
 
-def was_given_files(workdir: Path) -> bool:
-    return os.path.exists(_stamp(workdir))
+def was_given_files(workdir: str) -> bool:
+    return os.access(f"{workdir}{_STAMP}", os.F_OK)
 
 
 def provide(workdir: Path, bundles: Path, bundle: str, templates: set[str]) -> None:
@@ -79,11 +81,11 @@ def tidy(workdir: Path, bundles: Path) -> None:
             (os.rmdir if listing[path] == _FOLDER else os.unlink)(workdir / path)
 
 
-def remove_if_empty(workdir: Path) -> None:
-    """Or a job would leave a folder and a stamp for each index. Raises OSError if it holds anything."""
-    workdir.rmdir()
-    with suppress(FileNotFoundError):
-        _stamp(workdir).replace(_stamp(workdir.with_suffix("")))
+def note_removed(workdir: str) -> None:
+    """Its stamp becomes the runnable's, or a job would leave one for each index."""
+    if was_given_files(workdir):
+        with suppress(OSError):
+            _stamp(Path(workdir)).replace(_stamp(Path(workdir).with_suffix("")))
 
 
 def read_matching(workdir: Path, patterns: Sequence[str]) -> Iterator[Piece]:
@@ -236,7 +238,7 @@ def _encode(value: object) -> bytes:
 
 
 def _stamp(workdir: Path) -> Path:
-    return Path(f"{workdir}.given")
+    return Path(f"{workdir}{_STAMP}")
 
 
 def _kept(workdir: Path, bundle: str) -> Path:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, msgpack
 
-from appmaster.core.effects import Acknowledge, Define, Launch, Publish, Reload, Stop, Vacate
+from appmaster.core.effects import Acknowledge, Define, Launch, Publish, Recall, Reload, Stop, Vacate
 from appmaster.core.events import AgentConnected, AttemptReported
 from appmaster.core.types import Consumption, InstanceId, Target
 from appmaster.host.file_pieces import Piece
@@ -172,9 +172,9 @@ class Part(Struct, frozen=True, omit_defaults=True):
 
 
 FromAgent = Hello | Ping | AttemptReported | Measured | ActionDone
-ToAgent = (Welcome | Ping | Measure | RunAction | SendLogs | SendFiles | Renew | Quit) | (
-    Define | Launch | Reload | Stop | Publish | Acknowledge | Vacate | OpenExec | OpenForward | CloseTunnel
-)
+_Order = Define | Launch | Recall | Reload | Stop | Publish | Acknowledge | Vacate
+_Question = Measure | RunAction | SendLogs | SendFiles | OpenExec | OpenForward
+ToAgent = Welcome | Ping | Renew | Quit | CloseTunnel | _Order | _Question
 
 encode = msgpack.encode
 decode_from_agent = msgpack.Decoder(list[FromAgent]).decode

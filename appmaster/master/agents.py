@@ -212,7 +212,7 @@ class Agents:
         connection.send(Welcome(self._epoch))
         self._allocator.agent_changed(agent, True)
         if not self.is_wanted(agent):
-            connection.send(Quit())
+            self._loop.after_save(partial(connection.send, Quit()))  # its last exit may be unsaved yet
         # Use the link only once the core has seen the report: the core counts earlier orders as lost.
         self._loop.post(hello.report, lambda: self._ordered.update({agent: connection}))
         self.changed.fire()

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from appmaster.core.effects import CancelRequest, RequestContainer
+from appmaster.core.events import CoreEvent
 from appmaster.engines.allocator import AllocationEnded, Allocator, AllocatorEvent
-from appmaster.engines.pool import Pool, PoolEffect, ReleaseAllocation, StartAllocation
+from appmaster.engines.pool import AllocatorCall, Pool, PoolEffect, ReleaseAllocation, StartAllocation
 from appmaster.master.agents import Agents
 from appmaster.master.loop import Loop
 
@@ -30,19 +32,23 @@ class Allocations:
     def flush(self) -> None:
         self._flush_is_due = False
         for output in self.pool.take_outputs(self._loop.now):
-            match output:
-                case RequestContainer():
-                    self._allocator.request(output)
-                case CancelRequest():
-                    self._allocator.cancel(output.request)
-                case StartAllocation():
-                    self._allocator.start_agent(output.allocation, output.runnable)
-                case ReleaseAllocation():
-                    self._agents.dismiss(output.allocation)
-                    self._allocator.release(output.allocation)
-                case _:
-                    self._loop.post(output)
+            if isinstance(output, CoreEvent):
+                self._loop.post(output)
+            else:
+                self._loop.after_save(partial(self._call_allocator, output))
         if self._timer:
             self._timer.cancel()
         if (at := self.pool.wake_at) is not None:
             self._timer = asyncio.get_running_loop().call_later(at - self._loop.now, self.flush)
+
+    def _call_allocator(self, call: AllocatorCall) -> None:
+        match call:
+            case RequestContainer():
+                self._allocator.request(call)
+            case CancelRequest():
+                self._allocator.cancel(call.request)
+            case StartAllocation():
+                self._allocator.start_agent(call.allocation, call.runnable)
+            case ReleaseAllocation():
+                self._agents.dismiss(call.allocation)
+                self._allocator.release(call.allocation)

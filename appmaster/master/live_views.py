@@ -24,7 +24,7 @@ from appmaster.v1 import appmaster_pb2 as pb
 if TYPE_CHECKING:
     from appmaster.discovery.watch import ServiceWatch
 
-WATCH_PAUSE = 0.05
+WATCH_PAUSE = 0.05  # between two messages of a stream
 
 
 class LiveViews(Views):
@@ -78,9 +78,12 @@ class LiveViews(Views):
             if status.HasField("exit_status"):
                 return
             # However large the application, a watcher takes a small share of the loop.
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self.over.wait(), max(WATCH_PAUSE, 10 * cost))
+            await self._pause(max(WATCH_PAUSE, 10 * cost))
             await saved.wait()
+
+    async def _pause(self, seconds: Seconds) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.over.wait(), seconds)
 
     def account(self) -> Steps[pb.Report]:
         return account_of(self.app, self.usage.latest, self.now)
@@ -102,6 +105,7 @@ class LiveViews(Views):
             if is_last or not follow:
                 return
             after = max(after, until)
+            await self._pause(WATCH_PAUSE)
             await saved.wait()
 
     def logs(self, query: LogQuery) -> AsyncIterator[list[LogChunk]]:

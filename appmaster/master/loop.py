@@ -23,6 +23,7 @@ from appmaster.core.events import CoreEvent, Request, StopRequested, TimerFired
 from appmaster.core.machine import Core
 from appmaster.core.requests import is_applied
 from appmaster.core.types import InstanceState, Seconds
+from appmaster.engines.pool import PoolEffect
 from appmaster.errors import NOTHING_CHANGED, AppmasterError, OutcomeUnknownError, UnavailableError
 from appmaster.master.notifier import Notifier
 from appmaster.store import Records, Store, requests
@@ -39,6 +40,14 @@ class LoopObserver(Protocol):
     def frame(self, queued: Seconds, took: Seconds) -> None: ...
 
     def notice(self, notice: Notice) -> None: ...
+
+
+class Planner(Protocol):
+    """The pool's side. It answers before the save, so a release and the next launch share one commit."""
+
+    def handle(self, input: PoolEffect) -> None: ...
+
+    def flush(self) -> None: ...
 
 
 class Loop:
@@ -138,9 +147,12 @@ class Loop:
         while self._queue:
             await asyncio.sleep(0)
         saved = asyncio.Event()
-        self._held.append(saved.set)
-        self._unsaved.set()
+        self.after_save(saved.set)
         await saved.wait()
+
+    def after_save(self, call: Callable[[], None]) -> None:
+        self._held.append(call)
+        self._unsaved.set()
 
     def confirm(self) -> None:
         """Prove leadership by forcing a commit, which fails if this master has been replaced."""
@@ -158,17 +170,19 @@ class Loop:
     def _refusal(self) -> UnavailableError:
         return UnavailableError(f"{NOTHING_CHANGED}the state cannot be saved: {self.store_problem}")
 
-    async def run(self, perform: Callable[[Effect], None]) -> None:
+    async def run(self, planner: Planner, perform: Callable[[Effect], None]) -> None:
         """Ends only by raising: `FencedError`, or a bug."""
-        self._perform = perform
+        self._planner, self._perform = planner, perform
         await asyncio.gather(self._handle_events(), self._save())
 
     async def _handle_events(self) -> None:
         while True:
             await self._queued.wait()
             until = time.monotonic() + TURN
-            while self._queue and self._handle_event(*self._queue.popleft()) < until:
-                pass
+            while self._queue and time.monotonic() < until:
+                self._handle_event(*self._queue.popleft())
+                if not self._queue:
+                    self._planner.flush()
             if not self._queue:
                 self._queued.clear()
             self._unsaved.set()
@@ -176,7 +190,7 @@ class Loop:
                 self._handle_steps_in_outage()
             await asyncio.sleep(0)
 
-    def _handle_event(self, event: CoreEvent, first: Step | None, posted: Seconds) -> Seconds:
+    def _handle_event(self, event: CoreEvent, first: Step | None, posted: Seconds) -> None:
         began = time.monotonic()
         if isinstance(first, asyncio.Future) and (key := self._saved_requests.pop(first, None)):
             # Deleted in the commit that applies the request, so it applies once.
@@ -190,7 +204,7 @@ class Loop:
             log.info("%s is refused: %s", trigger, refusal)
             if not first.done():
                 first.set_exception(refusal)
-            return began
+            return
         if isinstance(event, Request):
             log.info("%s is applied", trigger)
         if first:
@@ -200,12 +214,12 @@ class Loop:
                 self._record_notice(effect, trigger)
             elif isinstance(effect, WakeAt):
                 self._wake_at(effect.at)
+            elif isinstance(effect, PoolEffect):
+                self._planner.handle(effect)
             else:
                 self._held.append(effect)
-        ended = time.monotonic()
         if self.observer:
-            self.observer.frame(began - posted, ended - began)
-        return ended
+            self.observer.frame(began - posted, time.monotonic() - began)
 
     def _record_notice(self, notice: Notice, trigger: str) -> None:
         if isinstance(notice, Transition):

@@ -48,7 +48,7 @@ class MasterProcess:
             asyncio.create_task(part)
             for part in (
                 self._serve(),
-                self._loop.run(self._perform),
+                self._loop.run(self._allocations, self._perform),
                 self._agents.watch_leases(),
                 self._agents.watch_silence(),
                 self._agents.pass_on_renewed_files(),
@@ -116,13 +116,6 @@ class MasterProcess:
         match effect:
             case effects.Order():
                 self._agents.give(effect)
-            case (
-                effects.RequestContainer()
-                | effects.CancelRequest()
-                | effects.StartAgent()
-                | effects.ReleaseContainer()
-            ):
-                self._allocations.handle(effect)
             case effects.Finish() if not self._finish.done():
                 self._finish.set_result(effect)
 

@@ -10,7 +10,10 @@ from appmaster.spec.model import Runnable, Takes
 
 TAKES: dict[str, Takes] = {name: hint.__metadata__[0] for name, hint in Runnable.__annotations__.items()}
 
-_IN_A_REVISION = Takes.RESTART | Takes.CONTAINER | Takes.RERUN
+_FIELDS = [  # of each of the `Revisions`
+    {name for name, takes in TAKES.items() if purpose in takes}
+    for purpose in (Takes.RESTART, Takes.CONTAINER, Takes.RERUN)
+]
 
 
 class Revisions(NamedTuple):
@@ -23,14 +26,9 @@ def revisions_of(runnable: Runnable) -> Revisions:
     given = {
         name: _without_defaults(value)
         for name, default in _defaults(Runnable).items()
-        if TAKES[name] & _IN_A_REVISION and (value := getattr(runnable, name)) != default
+        if name in _FIELDS[0] and (value := getattr(runnable, name)) != default  # the others are among these
     }
-    return Revisions(
-        *(
-            digest({name: value for name, value in given.items() if takes in TAKES[name]})
-            for takes in (Takes.RESTART, Takes.CONTAINER, Takes.RERUN)
-        )
-    )
+    return Revisions(*(digest({name: given[name] for name in given.keys() & fields}) for fields in _FIELDS))
 
 
 def changed_fields(old: Runnable, new: Runnable) -> list[str]:

@@ -1,13 +1,14 @@
 """A store in one SQLite file, for a master and clients that share a host."""
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from appmaster.errors import UnavailableError
 from appmaster.store import FORMAT, Changes, FencedError, Records, check_format, in_present_format, state_lost
 
+_MOST_VALUES = 998  # in one statement, before SQLite 3.32
 _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS owner (format INTEGER NOT NULL, epoch INTEGER NOT NULL)",
     "CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value BLOB NOT NULL)",
@@ -51,10 +52,10 @@ class SqliteStore:
             (epoch,) = database.execute("SELECT epoch FROM owner").fetchone()
             if epoch != self._epoch:
                 raise FencedError(f"master {epoch} has taken over from this one, number {self._epoch}")
-            kept = [change for change in changes.items() if change[1] is not None]
-            gone = [(key,) for key, value in changes.items() if value is None]
-            database.executemany("INSERT OR REPLACE INTO records VALUES (?, ?)", kept)
-            database.executemany("DELETE FROM records WHERE key = ?", gone)
+            kept = [each for change in changes.items() if change[1] is not None for each in change]
+            gone = [key for key, value in changes.items() if value is None]
+            _execute_with_rows(database, "INSERT OR REPLACE INTO records VALUES {}", "(?,?)", kept)
+            _execute_with_rows(database, "DELETE FROM records WHERE key IN ({})", "?", gone)
 
     def delete(self) -> None:
         self.close()
@@ -99,6 +100,15 @@ class SqliteStore:
             if getattr(error, "sqlite_errorcode", None) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise state_lost(self._path, f"is damaged ({error})") from None
             raise UnavailableError(f"{self._path}: {error}") from None
+
+
+def _execute_with_rows(
+    database: sqlite3.Connection, statement: str, row: str, values: Sequence[object]
+) -> None:
+    """Many rows a statement. `executemany` would wait for the busy event loop's GIL after every row."""
+    for start in range(0, len(values), _MOST_VALUES):
+        some = values[start : start + _MOST_VALUES]
+        database.execute(statement.format(",".join([row] * (len(some) // row.count("?")))), some)
 
 
 def _replace_all(database: sqlite3.Connection, records: Records) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import closing
 from types import SimpleNamespace
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
@@ -46,7 +46,7 @@ async def shortfall(store, store_answers, engine_answers):
     saved = loop.saved.next
     context = SimpleNamespace(invocation_metadata=lambda: VERSION_METADATA, send_initial_metadata=AsyncMock())
     async with asyncio.TaskGroup() as group:
-        tasks = [group.create_task(part) for part in (loop.run(print), agents.watch_leases())]
+        tasks = [group.create_task(part) for part in (loop.run(Mock(), print), agents.watch_leases())]
         if not engine_answers:
             await saved.wait()
         _, echo = await anext(agents._serve(from_agent(), context))

@@ -196,7 +196,7 @@ from appmaster.host import tasks
 async def work():
     1 / 0
 async def main():
-    tasks.die_on_errors()
+    tasks.prepare_process(threads=1)
     {failing}
     await asyncio.sleep(60)
 asyncio.run(main())

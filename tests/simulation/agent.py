@@ -22,6 +22,11 @@ class Process:
         self.agent, self.launch, self.runnable, self.report = agent, launch, runnable, report
         self.instance, self.values = launch.instance, launch.values
         self.stopping, self.began = False, None
+        self.silent, self.prefetched = bool(launch.brief), []
+
+    def take_report(self):
+        self.silent, self.prefetched = False, []
+        return self.report
 
     @property
     def alive(self):
@@ -58,7 +63,7 @@ class Agent:
             lease.master = master.leadership
         if lease.master is master.leadership and lease.reaches_master(lease.master):
             self.wire, self._definitions = Wire(self._clock), {}
-            reports = tuple(process.report for process in self.processes.values())
+            reports = tuple(process.take_report() for process in reversed(self.processes.values()))
             hello = AgentConnected(self.id, reports, tuple(self.ports))
             self.wire.send(lambda wire: master.admit(self, wire, hello), self.wire)
 
@@ -79,8 +84,15 @@ class Agent:
         match order:
             case effects.Define():
                 self._definitions[order.revision] = order.runnable
-            case effects.Launch():
+            case effects.Launch(after=0):
                 self._launch(order, process)
+            case effects.Launch():
+                for each in self._running_in(order.container):
+                    if each.silent and order.after == [each.launch, *each.prefetched][-1].serial:
+                        each.prefetched.append(order)
+            case effects.Recall():
+                for each in self._running_in(order.container):
+                    each.prefetched = []
             case effects.Stop() if not process:
                 self._send(AttemptReported(self.id, order.serial, Phase.EXITED, exit=Exit(Cause.STOPPED)))
             case effects.Stop() if not process.stopping and not process.report.exit:
@@ -107,7 +119,20 @@ class Agent:
                 seconds = self._clock.now - process.began
                 exit = replace(exit, consumed=exit.consumed or Consumption(seconds, {"cpus": seconds}))
                 self._world.promises.cpu_used += seconds
-            self._update(process, phase=Phase.EXITED, exit=self._world.outputs.exit_of(process, exit))
+            exit, queue = self._world.outputs.exit_of(process, exit), process.prefetched
+            followed_by = queue[0].serial if queue and (exit.cause, exit.code) == (Cause.EXITED, 0) else 0
+            process.take_report()
+            self._update(process, phase=Phase.EXITED, exit=exit, followed_by=followed_by)
+            if followed_by:
+                self._launch(queue[0], None)
+                self.processes[followed_by].prefetched = queue[1:]
+
+    def _running_in(self, container):
+        return [each for each in self.processes.values() if each.alive and each.launch.container == container]
+
+    def _end_silence(self, process):
+        if process.silent:
+            self._send(process.take_report())
 
     def make_ready(self, process):
         if process.report.phase is Phase.RUNNING:
@@ -129,6 +154,8 @@ class Agent:
             self.id, order.serial, Phase.RESERVED, ports=ports, values_digest=order.values_digest
         )
         process = self.processes[order.serial] = Process(self, order, runnable, report)
+        if order.brief:
+            self._clock.after(order.brief, self._end_silence, process)
         if self._clock.chance(0.02):
             self.end(process, Exit(Cause.NOT_STARTED, detail="a port is taken"))
         elif self._clock.now < self._world.shortage_until:
@@ -144,7 +171,7 @@ class Agent:
         world.live[launch.serial], process.began = process, clock.now
         where = f" on {self.host}" * (len(world.cluster.nodes) > 1)
         version = "".join(f" {text[0]}" for name, text in process.runnable.env.items() if name == "V")
-        given = _listed(launch.values)
+        given = ", prefetched" * bool(launch.after) + _listed(launch.values)
         given += "".join(f" inputs/{job}.{index}" for job, each in launch.inputs.items() for index in each)
         world.say(f"start {launch.instance}{version}, attempt {launch.attempt}{where}{given}")
         self._update(process, phase=Phase.RUNNING, pid=launch.serial)
@@ -157,11 +184,14 @@ class Agent:
         if clock.chance(0.005):
             clock.after(0.1, self.end, process, Exit(Cause.EXITED, 10))
         if process.says("TAKES"):
-            clock.after(float(process.runnable.env["TAKES"][0]), self.end, process, Exit(Cause.EXITED, 0))
+            takes = float(process.runnable.env["TAKES"][0])
+            takes += 1 if launch.brief > takes and clock.chance(0.05) else 0
+            clock.after(takes, self.end, process, Exit(Cause.EXITED, 0))
 
     def _update(self, process, **changes):
         process.report = replace(process.report, **changes)
-        self._send(process.report)
+        if not process.silent:
+            self._send(process.report)
 
     def _send(self, report):
         if self.wire and self.alive:

@@ -57,6 +57,15 @@ def _check_runnable(app, runnable):
         each.host for each in app.running.containers.values() if each.instance.runnable == runnable.name
     )
     assert runnable.nodes.containers == hosts
+    prefetched = [
+        index
+        for each in app.running.containers.values()
+        if each.instance.runnable == runnable.name and each.prefetched
+        for index in each.prefetched.values()
+    ]
+    assert sorted(prefetched) == list(runnable.prefetched) and runnable.instances.keys().isdisjoint(
+        prefetched
+    )
     assert not runnable.queued or app.is_ending or runnable.queue_reason
 
 
@@ -105,4 +114,5 @@ def _records_of(app):
 
 
 def _derived(runnable):
-    return runnable.revisions, runnable.counts, runnable.active, runnable.serving, runnable.nodes.containers
+    indexes = runnable.counts, runnable.active, runnable.prefetched
+    return runnable.revisions, indexes, runnable.serving, runnable.nodes.containers

@@ -5,7 +5,7 @@ from functools import partial
 from appmaster.core import effects, events
 from appmaster.core.machine import Core
 from appmaster.core.records import encode
-from appmaster.engines.pool import Pool, ReleaseAllocation
+from appmaster.engines.pool import Pool, PoolEffect, ReleaseAllocation
 from appmaster.errors import AppmasterError
 from tests.simulation import invariants
 from tests.simulation.leases import Leadership
@@ -75,10 +75,17 @@ class Master:
             invariants.check(self.app)
             self._unsaved |= self.core.take_changes()
             invariants.check_saved(self.app, _applied(self.store, self._unsaved))
+        self._after_save(first or (lambda: None))
+        for effect in caused:
+            if isinstance(effect, PoolEffect):
+                self.tell_pool(effect)
+            self._held.append(effect)
+        return None
+
+    def _after_save(self, step):
         if not self._held:
             self._later(self._clock.lag(), self._save)
-        self._held += [first or (lambda: None), *caused]
-        return None
+        self._held.append(step)
 
     def tell_pool(self, input):
         if self.up:
@@ -96,10 +103,13 @@ class Master:
             if isinstance(output, events.CoreEvent):
                 self.post(output)
             else:
-                if isinstance(output, ReleaseAllocation):
-                    self._dismiss(output.allocation)
-                self._world.cluster.perform(output)
+                self._after_save(partial(self._call_allocator, output))
         self._flush_by(self._pool.wake_at)
+
+    def _call_allocator(self, call):
+        if isinstance(call, ReleaseAllocation):
+            self._dismiss(call.allocation)
+        self._world.cluster.perform(call)
 
     def _dismiss(self, id):
         if wire := self._wires.get(id):
@@ -110,7 +120,7 @@ class Master:
         self.leadership.detector.heard(agent.id, self._clock.now)
         self.post(hello, lambda: self._ordered.update({agent.id: (agent, wire)}))
         if agent.id not in self._pool and self._world.cluster.grows:
-            self._dismiss(agent.id)
+            self._after_save(partial(self._dismiss, agent.id))
 
     def notice_hang_up(self, agent, wire):
         def notice():
@@ -161,11 +171,8 @@ class Master:
             case effects.Finish():
                 self._world.promises.check_end(effect)
                 self.finished = effect
-            case effects.Notice():
-                pass
-            case _:
+            case effects.RequestContainer():
                 self._world.tell_request(effect)
-                self.tell_pool(effect)
 
     def _obey_verdicts(self, verdicts):
         for agent in verdicts.silent:

@@ -60,7 +60,10 @@ def _runnable(random, name, earlier, nodes, gangs=0.2):
     if job := sometimes(0.35):
         one |= {"kind": "job", "final": sometimes(0.3)}
         one["env"]["TAKES"] = str(random.choice((0.5, 3, 20)))
-    if sometimes(gangs):
+    if job and sometimes(0.3):  # short enough to be prefetched
+        one |= {"instances": random.randint(6, 16), "parallel": random.randint(1, 3), "ports": []}
+        one["env"]["TAKES"] = "0.08"
+    elif sometimes(gangs):
         one["gang"] = True
         one["command"].append(f"${{{name}.all.p}}")
     elif job and sometimes(0.6):

@@ -40,25 +40,29 @@ def convert(message: "Message", kind: type[R]) -> R:
 
 def _fields(message: Any) -> dict[str, Any]:
     """Unlike protobuf's own JSON form, this keeps zeros, and numbers stay numbers."""
-    fields: dict[str, Any] = {}
-    for name, optional, unpack in _layout(message.__class__):
-        if optional and not message.HasField(name):
-            fields[name] = None
-        else:
-            fields[name] = unpack(getattr(message, name)) if unpack else getattr(message, name)
+    defaults, layout = _layout(message.__class__)
+    fields = defaults.copy()
+    for field, value in message.ListFields():
+        name, unpack = layout[field]
+        fields[name] = unpack(value) if unpack else value
     return fields
 
 
 @cache
-def _layout(kind: Any) -> list[tuple[str, bool, Callable[[Any], Any] | None]]:
-    """For each field: its name, whether it may be absent, and what makes its value plain."""
-
-    def unpacker(field: Any) -> Callable[[Any], Any] | None:
+def _layout(kind: Any) -> tuple[dict[str, Any], dict[Any, tuple[str, Callable[[Any], Any] | None]]]:
+    """The values of the fields that are not set; and each field's name, with what makes its value plain."""
+    defaults, layout = {}, {}
+    for field in kind.DESCRIPTOR.fields:
         empty = getattr(kind(), field.name)
-        if isinstance(empty, Mapping):
-            return lambda pairs: dict(sorted(pairs.items()))
-        if isinstance(empty, MutableSequence):
-            return (lambda items: [*map(_fields, items)]) if field.message_type else list
-        return _fields if field.message_type else None
+        unpack = _unpacker(empty, has_messages=bool(field.message_type))
+        layout[field] = field.name, unpack
+        defaults[field.name] = None if field.containing_oneof else unpack(empty) if unpack else empty
+    return defaults, layout
 
-    return [(field.name, bool(field.containing_oneof), unpacker(field)) for field in kind.DESCRIPTOR.fields]
+
+def _unpacker(empty: object, *, has_messages: bool) -> Callable[[Any], Any] | None:
+    if isinstance(empty, Mapping):
+        return lambda pairs: dict(sorted(pairs.items()))
+    if isinstance(empty, MutableSequence):
+        return (lambda items: [*map(_fields, items)]) if has_messages else list
+    return _fields if has_messages else None

@@ -10,16 +10,16 @@ import signal
 import subprocess
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from appmaster.engines import programs
+from appmaster.engines import forker, programs
 from appmaster.engines.local.layout import Layout, Program
 from appmaster.host import locks, processes
-from appmaster.host.processes import PROGRAM_MARK, TREE_MARK
+from appmaster.host.processes import TREE_MARK
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
@@ -32,22 +32,25 @@ def new_agent_id() -> str:
     return f"agent-{os.urandom(4).hex()}"
 
 
+def spawn_both(layout: Layout, held: Mapping[Program, int]) -> None:
+    """Start them detached from us and our terminal, and give each its lock."""
+    children, descriptors = [], []
+    with ExitStack() as stack:
+        for program, lock in held.items():
+            children.append((_command(layout, program), f"{layout.id}/{program}"))
+            descriptors += [output := _open_log(layout, program), lock]
+            stack.callback(os.close, output)
+        forker.take().fork(str(layout.folder), children, descriptors)
+
+
 def spawn(layout: Layout, program: Program, lock: int) -> int:
-    """Start it detached from us and our terminal, give it the lock, and return its pid."""
-    command = programs.command(program, "local", str(layout.folder))
-    environment = {**os.environ, **programs.variables(), PROGRAM_MARK: f"{layout.id}/{program}"}
-    log = layout.log(program)
-    with suppress(OSError):
-        if log.stat().st_size:
-            log.replace(f"{log}.old")
+    """Start one alone, without waiting for its imports, and return its pid."""
+    environment = {**os.environ, **programs.variables(), programs.MARK: f"{layout.id}/{program}"}
+    output = _open_log(layout, program)
     try:
-        output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-    except OSError:
-        output = os.open(os.devnull, os.O_WRONLY)
-    try:
-        # The shell exits at once, so a client that lives on is left with no child to reap.
+        # The shell exits at once, so the caller is left with no child to reap.
         pid = subprocess.check_output(
-            ["/bin/sh", "-c", '"$@" >&2 & echo $!', "sh", *command],
+            ["/bin/sh", "-c", '"$@" >&2 & echo $!', "sh", *_command(layout, program)],
             cwd=layout.folder,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -60,6 +63,21 @@ def spawn(layout: Layout, program: Program, lock: int) -> int:
     finally:
         os.close(output)
     return int(pid)
+
+
+def _command(layout: Layout, program: Program) -> list[str]:
+    return programs.command(program, "local", str(layout.folder))
+
+
+def _open_log(layout: Layout, program: Program) -> int:
+    log = layout.log(program)
+    with suppress(OSError):
+        if log.stat().st_size:
+            log.replace(f"{log}.old")
+    try:
+        return os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+    except OSError:
+        return os.open(os.devnull, os.O_WRONLY)
 
 
 def on_death(layout: Layout, program: Program, callback: Callable[[int], object]) -> None:
@@ -93,12 +111,12 @@ def is_alive_in(folder: str) -> bool:
 
 
 def kill_master(layout: Layout) -> None:
-    _kill_marked(PROGRAM_MARK, f"{layout.id}/master")
+    _kill_marked(programs.MARK, f"{layout.id}/master")
 
 
 def kill_agent(layout: Layout) -> None:
     """End it with all its processes. It is asked first, since only it can take its endpoints out at once."""
-    asked = [processes.inspect(pid) for pid in processes.marked(PROGRAM_MARK, f"{layout.id}/agent")]
+    asked = [processes.inspect(pid) for pid in processes.marked(programs.MARK, f"{layout.id}/agent")]
     living = [process for process in asked if process and process.kill(signal.SIGTERM)]
     for process in living:
         process.kill(signal.SIGCONT)
@@ -112,7 +130,7 @@ def kill_agent(layout: Layout) -> None:
         process.kill(signal.SIGSTOP)
 
     def is_ours(pid: int) -> bool:
-        return pid not in stuck and processes.variable(pid, PROGRAM_MARK) != f"{layout.id}/master"
+        return pid not in stuck and processes.variable(pid, programs.MARK) != f"{layout.id}/master"
 
     processes.kill_all(lambda: [process for process in processes.family(stuck) if is_ours(process.pid)])
     processes.kill_all(lambda: processes.survivors(living))
@@ -131,7 +149,7 @@ def kill_strays(layout: Layout) -> None:
     def find() -> list[processes.Process]:
         # A master that the agent restarted has the agent's limits too.
         limited = processes.with_limit_mark(layout.id)
-        pids = {pid for pid in limited if not processes.variable(pid, PROGRAM_MARK).startswith(prefix)}
+        pids = {pid for pid in limited if not processes.variable(pid, programs.MARK).startswith(prefix)}
         return processes.family(pids.union(processes.marked(TREE_MARK, prefix)))
 
     processes.kill_all(find)

@@ -111,8 +111,7 @@ class LocalDeployment(Deployment):
                 )
         write_atomically(layout.agent_config, request.agent.encode())
         layout.permit()
-        for program in PROGRAMS:
-            daemons.spawn(layout, program, self._locks[program])
+        daemons.spawn_both(layout, self._locks)
 
     def prepare_resume(self, saved: "SavedViews", spec: Spec) -> None:
         for runnable, instance in saved.instances_with_data(spec):

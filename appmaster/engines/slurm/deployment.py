@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from appmaster.core.types import AppState
+from appmaster.engines import programs
 from appmaster.engines.app_folder import evidence
 from appmaster.engines.engine import AppLocation, Deployment
 from appmaster.engines.manifest import FILE
@@ -139,7 +140,7 @@ class SlurmDeployment(Deployment):
             self._submit_once(request)
         else:
             layout.heartbeat.touch()
-            detached.start(layout, request.token, request.script, {processes.PROGRAM_MARK: self._mark})
+            detached.start(layout, request.token, request.script, {programs.MARK: self._mark})
         self._polls.note_call()
         self._polled = AppLocation(True, reason="the master is starting", queued=not self._has_had_a_master())
 
@@ -185,7 +186,7 @@ class SlurmDeployment(Deployment):
 
     def _kill_master_here(self) -> None:
         """One on another host ends by itself, as soon as it sees that the application has ended."""
-        find = partial(processes.marked, processes.PROGRAM_MARK, self._mark)
+        find = partial(processes.marked, programs.MARK, self._mark)
         if find():
             processes.kill_all(lambda: processes.family(find()))
             with suppress(OSError):

@@ -44,9 +44,15 @@ class RemoteControl:
                 return
 
 
-if "appmaster.master" in sys.orig_argv:
-    import appmaster.master.process
+if any(word.startswith("appmaster.bootstrap") for word in sys.orig_argv):
+    from appmaster.bootstrap import agent
 
-    appmaster.master.process.MasterProcess = RemoteControl
-elif "appmaster.agent" in sys.orig_argv:
-    Path(os.environ["REMOTE_CONTROL_AGENTS"], str(os.getpid())).touch()
+    def run_agent(*arguments, run=agent.run, **keywords):
+        Path(os.environ["REMOTE_CONTROL_AGENTS"], str(os.getpid())).touch()
+        run(*arguments, **keywords)
+
+    agent.run = run_agent
+    if "appmaster.agent" not in sys.orig_argv:
+        import appmaster.master.process
+
+        appmaster.master.process.MasterProcess = RemoteControl

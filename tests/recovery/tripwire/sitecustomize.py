@@ -28,5 +28,11 @@ def install(folder):
         time.sleep(0.01)
 
 
-if "appmaster.master" in sys.orig_argv:
-    install(Path(os.environ["TRIPWIRES"]))
+if {"appmaster.master", "appmaster.bootstrap.forker"} & set(sys.orig_argv):
+    from appmaster.bootstrap import master
+
+    def run_master(*arguments, run=master.run):
+        install(Path(os.environ["TRIPWIRES"]))
+        run(*arguments)
+
+    master.run = run_master
