@@ -189,7 +189,7 @@ class AttemptRunner:
         tree, (pipe,) = self._commands.start(runnable.command, self._log.write)
         self._tree, self._commands.main_pid = tree, tree.leader.pid
         meter = TreeMeter(serial, tree, runnable, self._workspace.gpus, self._on_memory_exceeded)
-        context.sampler.meters.add(meter)
+        context.sampler.add(meter)
         self.reporter.update(
             phase=Phase.RUNNING, pid=tree.leader.pid, values_digest=self._latest.values_digest
         )
@@ -216,7 +216,7 @@ class AttemptRunner:
         if not self._outcome and await context.eviction.explains_exit():
             self._outcome = Exit(Cause.AGENT_LOST)
         outcome = self._outcome = self._outcome or Exit(Cause.EXITED)
-        context.sampler.meters.remove(meter)
+        context.sampler.remove(meter)
         consumed = meter.finish()
         pipe.close()
         if self._probing:
@@ -302,8 +302,7 @@ class AttemptRunner:
                 "the stop command", await self._commands.run(policy.command, max(policy.grace, 1.0))
             )
         tree.terminate(_signal_number(policy.signal))
-        await asyncio.sleep(policy.grace)
-        tree.kill()
+        asyncio.get_running_loop().call_later(policy.grace, tree.kill)
 
     def _set_outcome(self, outcome: Exit) -> None:
         """A process that ended by itself a moment ago keeps its own outcome: a job may have succeeded."""

@@ -16,6 +16,8 @@ from appmaster.host import processes
 from appmaster.host.processes import TREE_MARK, Process
 from appmaster.spec.model import SHELLS
 
+_REAPED_AT_ONCE = 100  # so that the master works on the first exits while the rest are collected
+
 
 class Tree:
     def __init__(self, leader: "subprocess.Popen[bytes]", mark: str, owner: int, clues: list[str]) -> None:
@@ -54,7 +56,8 @@ class Tree:
         A server stops its own workers. A shell forwards no signals, so its whole group is signalled.
         """
         if self.leader.returncode is None:
-            members, program = self._members(), self._program()
+            is_alone = not (self.orphans or processes.may_have_children(self.leader.pid))
+            members, program = [] if is_alone else self._members(), self._program()
             self._stop_signal = number
             if not _is_shell(program):
                 self._send_stop_signal(program)
@@ -144,12 +147,16 @@ class Trees:
     def reap(self) -> None:
         """Collect dead children, end what their trees left behind, and announce the trees that are gone."""
         with suppress(ChildProcessError):
-            while dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            for _ in range(_REAPED_AT_ONCE):
+                if not (dead := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)):
+                    break
                 tree = self._tree_of_dead(dead.si_pid)
                 pid, status, usage = os.wait4(dead.si_pid, 0)
                 self._note_exit(pid, status)
                 if tree:
                     tree.note_reaped(usage)
+            else:
+                asyncio.get_running_loop().call_soon(self.reap)
         if self._ending or self._strays:
             self.adopt()
         for tree in list(self._ending):

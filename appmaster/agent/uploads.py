@@ -13,8 +13,9 @@ from appmaster.errors import AppmasterError
 from appmaster.host.file_pieces import printable
 from appmaster.host.logs import CHUNK, list_logs
 from appmaster.host.workdirs import read_matching
+from appmaster.link.log_chunks import LogChunk
 from appmaster.link.logs import asks_for, read_chunks
-from appmaster.link.messages import LogChunk, Part, SendFiles, SendLogs
+from appmaster.link.messages import Part, SendFiles, SendLogs
 
 Upload = AsyncGenerator[Part, None]
 

@@ -30,18 +30,34 @@ _LONGEST_CPU_WINDOW = 5.0  # seconds; a rate over more is stale
 class Sampler:
     def __init__(self, trees: Trees) -> None:
         self.meters: set[TreeMeter] = set()
+        self._frequent: set[TreeMeter] = set()
+        self._has_frequent = asyncio.Event()
         self._trees = trees
         self._lock = asyncio.Lock()
         self._thread = start_threads(1)  # dedicated, so that file copies cannot delay limit checks
+
+    def add(self, meter: TreeMeter) -> None:
+        self.meters.add(meter)
+        if meter.needs_frequent_samples(time.monotonic()):
+            self._frequent.add(meter)
+            self._has_frequent.set()
+
+    def remove(self, meter: TreeMeter) -> None:
+        self.meters.remove(meter)
+        self._frequent.discard(meter)
 
     async def watch(self, *, frequent: bool) -> None:
         """Keep sampling the trees that need frequent samples, or else the others."""
         pace = _FREQUENT if frequent else _OCCASIONAL
         cost = 0.0
         while True:
+            if frequent and not self._frequent:
+                self._has_frequent.clear()
+                await self._has_frequent.wait()
             await asyncio.sleep(min(max(pace.shortest, cost / pace.share), pace.longest))
             began, now = time.thread_time(), time.monotonic()
-            ours = (each for each in self.meters if each.needs_frequent_samples(now) == frequent)
+            self._frequent = {each for each in self._frequent if each.needs_frequent_samples(now)}
+            ours = self._frequent if frequent else self.meters - self._frequent
             meters = [each for each in ours if each.may_have_changed(now)]
             cost = time.thread_time() - began
             cost += await self._sample(meters, exact=False)

@@ -1,6 +1,6 @@
 """The core's state as a `Status` message."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from appmaster.api.turns import Steps, read_at_once
 from appmaster.core import exits, gangs, runnables, summary
@@ -100,12 +100,13 @@ def _list_instances(
             )
             why = Explanation(ended, str(because(ended))) if ended else explainer.of_queue(runnable)
             others |= dict.fromkeys(unrecorded, (state, why))
+    add = into.instances.add
     for index in sorted([*records, *others]):
         if record := records.get(index):
-            into.instances.append(instance_status(runnable, record, explainer, now, progress))
+            instance_status(runnable, record, explainer, now, progress, make=add)
         else:
             (state, why), matrix = others[index], runnable.combinations.values_of(index)
-            into.instances.add(index=index, state=state, reason=why.text, reason_code=why.code, matrix=matrix)
+            add(index=index, state=state, reason=why.text, reason_code=why.code, matrix=matrix)
         yield
 
 
@@ -116,15 +117,21 @@ def run_time(instance: InstanceRecord, now: Seconds) -> Seconds | None:
 
 
 def instance_status(
-    runnable: RunnableState, instance: InstanceRecord, explainer: Explainer, now: Seconds, progress: Progress
+    runnable: RunnableState,
+    instance: InstanceRecord,
+    explainer: Explainer,
+    now: Seconds,
+    progress: Progress,
+    make: Callable[..., pb.InstanceStatus] = pb.InstanceStatus,
 ) -> pb.InstanceStatus:
+    """An empty list or map is left out, since it would cost as much as all the other fields."""
     index, age, last = instance.id.number, max(now - instance.since, 0.0), instance.last
     attempt = runnable.serving.get(index) or instance.attempt
     kept_waiting = instance.state is InstanceState.REQUESTED and age >= 1
     reason = explainer.of_instance(
         runnable, instance, f", for {format_duration(round(age))}" if kept_waiting else ""
     )
-    return pb.InstanceStatus(
+    return make(
         index=index,
         state=instance.state,
         reason=reason.text,
@@ -134,8 +141,8 @@ def instance_status(
         container_id=attempt.container if attempt else instance.container or last.container,
         host=attempt.host if attempt else last.host,
         pid=(attempt.reported.pid or None) if attempt else None,
-        ports=attempt.endpoints if attempt else last.ports,
-        gpus=attempt.reported.gpus if attempt else (),
+        ports=(attempt.endpoints if attempt else last.ports) or None,
+        gpus=(attempt and attempt.reported.gpus) or None,
         exit_code=last.exit.code if last.exit else None,
         cause=exits.cause_label(runnable.spec.restart, last.exit) if last.exit else "",
         workdir=(attempt and attempt.reported.workdir) or last.workdir,
@@ -144,5 +151,5 @@ def instance_status(
         failures=gangs.retries_of(runnable, instance).failures,
         log_level=runnable.log_level(index),
         progress=progress.get(index),
-        matrix=runnable.combinations.values_of(index),
+        matrix=runnable.combinations.values_of(index) or None,
     )

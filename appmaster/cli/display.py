@@ -8,7 +8,6 @@ import time
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
@@ -52,7 +51,7 @@ class Display(Observer):
         self._changes = Changes()
         self._live_view: LiveView | None = None
         self._screen = threading.Lock()
-        self._closing = threading.Event()
+        self._closing, self._changed = threading.Event(), threading.Event()
         self._painter = threading.Thread(target=self._paint_until_closed, daemon=True)
 
     def __enter__(self) -> Self:
@@ -60,8 +59,12 @@ class Display(Observer):
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._closing.set()
+        self._begin_closing()
         self._painter.join()
+
+    def _begin_closing(self) -> None:
+        self._closing.set()
+        self._changed.set()
 
     def progress(self, what: str, done: int, total: int) -> None:
         if self._status:  # the status is more informative than the step
@@ -69,15 +72,18 @@ class Display(Observer):
         if not self._live and (not self._step or self._step[0] != what):
             self.say([what, f" ({cells.size(total)})" if total else ""])
         self._step = what, done, total
+        self._changed.set()
 
     def status(self, status: Status) -> None:
         self._status, self._step = status, None
+        self._changed.set()
 
     def notice(self, text: str) -> None:
         self.say(warning(text))
 
     def say(self, *lines: Line | Table) -> None:
         self._lines.extend(lines)
+        self._changed.set()
 
     def conclude(self, status: Status) -> None:
         """Leave the outcome of a wait on the screen."""
@@ -92,7 +98,11 @@ class Display(Observer):
     @property
     def show_unfinished(self) -> Callable[[Page], None] | None:
         """What shows instances' unfinished lines in the live region, if their output goes to this screen."""
-        return partial(setattr, self, "_unfinished") if self._shares_screen else None
+        return self._set_unfinished if self._shares_screen else None
+
+    def _set_unfinished(self, lines: Page) -> None:
+        self._unfinished = lines
+        self._changed.set()
 
     def output(self, data: bytes | str) -> None:
         """Whole lines for standard output. They scroll by above the live region."""
@@ -103,12 +113,24 @@ class Display(Observer):
             if self._live_view:
                 self._live_view.clear()
             streams.write(data)
+        self._changed.set()
 
     def _paint_until_closed(self) -> None:
         with suppress(OSError):  # the terminal has hung up
-            while not self._closing.wait(TICK):
+            while self._changed.wait() and not self._closing.wait(TICK):
+                self._changed.clear()
                 self._paint(last=False)
+                if self._closing.is_set() or self._changes.is_behind or (self._live and self._is_busy):
+                    self._changed.set()
             self._paint(last=True)
+
+    @property
+    def _is_busy(self) -> bool:
+        """Only then does the spinner turn, so that an idle application costs nothing to show."""
+        status = self._status
+        return not (status and status.settled) or any(
+            each.ready for each in status.runnables if each.kind == "job"
+        )
 
     def _paint(self, last: bool) -> None:
         lines: Page = [self._lines.popleft() for _ in range(len(self._lines))]
@@ -128,7 +150,8 @@ class Display(Observer):
                 self._live_view.draw(picture) if picture else self._live_view.clear()
 
     def _live_page(self) -> Page:
-        spinner = Span(SPINNER[int(time.monotonic() / TICK) % len(SPINNER)] + " ", "busy")
+        frame = SPINNER[int(time.monotonic() / TICK) % len(SPINNER)]
+        spinner = Span(f"{frame} ", "busy") if self._is_busy else Span("● ", "good")
         if step := self._step:
             what, done, total = step
             amount = f"  {cells.bar(done / total)} {cells.size(done)} of {cells.size(total)}" if total else ""
@@ -149,6 +172,7 @@ class Changes:
 
     def __init__(self) -> None:
         self._printed: dict[str, tuple[Line, float, float]] = {}  # line, time, gap before the next
+        self.is_behind = False  # a change is yet to be mentioned
 
     def since_last(self, status: Status, last: bool) -> list[Line]:
         lines: dict[str, Line] = {f"warning {text}": warning(text) for text in status.warnings}
@@ -161,11 +185,13 @@ class Changes:
                     one.reason and f": {one.reason}",
                 ]
         now = time.monotonic()
-        news = []
+        news, self.is_behind = [], False
         for key, line in lines.items():
             told, when, gap = self._printed.get(key, (None, -math.inf, 0.0))
             if line != told and (last or now - when >= gap):
                 busy = now - when < 2 * gap + 1
                 self._printed[key] = line, now, min(1.5 * gap, self.LONGEST) if busy else self.SHORTEST
                 news.append(line)
+            elif line != told:
+                self.is_behind = True
         return news

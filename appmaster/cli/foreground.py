@@ -60,7 +60,7 @@ class Foreground(Display):
             signal.signal(signal.SIGHUP, lambda *_: self._inbox.put(StopTrigger.HUNG_UP))
 
     def __exit__(self, *exception: object) -> None:
-        self._closing.set()
+        self._begin_closing()
         closed = time.monotonic()
         self._wait_for_output(self._painter.is_alive, lambda: closed)
 

@@ -13,7 +13,7 @@ from appmaster.cli.streams import STDOUT, has_color, is_terminal
 from appmaster.client import lines
 from appmaster.client.layout import Page, Span
 from appmaster.core.types import InstanceId
-from appmaster.link.messages import LogChunk
+from appmaster.link.log_chunks import LogChunk
 
 _COLORS = (36, 35, 34, 32, 33, 96, 95, 94)
 _MOST_UNFINISHED = 10  # rows of the live region

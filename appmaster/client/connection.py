@@ -166,8 +166,9 @@ class Connection:
         self, method: str, request: Any, deadline: Deadline, answers: Callable[[Any], Any]
     ) -> Generator[Any, None, None]:
         def guard() -> None:
-            # A hung master looks like one with no news, until it is asked something.
-            while not done.wait(self._check_every):
+            # A hung master looks like one with no news, until it is asked. A long call asks less often.
+            began, least = time.monotonic(), self._check_every
+            while not done.wait(min(max((time.monotonic() - began) / 2, least), 5 * least)):
                 if not link.answers(2 * QUIET):
                     call.cancel()
                     return

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Style = Literal["", "bold", "dim", "good", "busy", "bad"]
@@ -65,35 +64,36 @@ def to_html(page: Page) -> str:
     html = ""
     for block in page:
         if isinstance(block, Table):
-            headers, rows = _without_empty_columns(block)
-            cells = [[element("th", header.lstrip(">"), header) for header in headers]]
-            cells += [[element("td", *pair) for pair in zip(row, headers, strict=True)] for row in rows]
-            html += f"<table>{''.join('<tr>' + ''.join(row) + '</tr>' for row in cells)}</table>"
+            columns = [
+                [element("th", header.lstrip(">"), header), *(element("td", cell, header) for cell in cells)]
+                for header, cells in _used_columns(block)
+            ]
+            rows = (f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
+            html += f"<table>{''.join(rows)}</table>"
         else:
             html += f"<div>{''.join(element('span', part) for part in block)}</div>"
     return html
 
 
-@lru_cache(maxsize=256)  # most cells of a long table repeat
 def _span(part: Span | str) -> Span:
     return Span(printable(part)) if isinstance(part, str) else Span(printable(part.text), part.style)
 
 
-def _without_empty_columns(table: Table) -> tuple[list[str], list[list[Span]]]:
-    rows = [[_span(cell) for cell in row] for row in table.rows]
-    used = [column for column in range(len(table.headers)) if any(row[column].text for row in rows)]
-    return [table.headers[column] for column in used], [[row[column] for column in used] for row in rows]
+def _used_columns(table: Table) -> list[tuple[str, Sequence[Span | str]]]:
+    """Each with its header."""
+    columns = zip(table.headers, zip(*table.rows, strict=True), strict=False)
+    return [(header, cells) for header, cells in columns if any(_span(cell).text for cell in set(cells))]
 
 
 def _table_lines(table: Table, color: bool) -> list[str]:
-    headers, rows = _without_empty_columns(table)
-    if any(headers):
-        rows.insert(0, [Span(header.lstrip(">"), "dim") for header in headers])
-    columns = []
-    for header, cells in zip(headers, zip(*rows, strict=True), strict=True):
-        width, aligned = max(len(cell.text) for cell in set(cells)), {}
-        for cell in set(cells):
-            text, gap = paint(cell, color), " " * (width - len(cell.text))
+    used, columns = _used_columns(table), []
+    has_headers = any(header for header, _ in used)
+    for header, body in used:
+        cells = [Span(header.lstrip(">"), "dim"), *body] if has_headers else body
+        spans = {cell: _span(cell) for cell in set(cells)}  # most cells of a long table repeat
+        width, aligned = max(len(span.text) for span in spans.values()), {}
+        for cell, span in spans.items():
+            text, gap = paint(span, color), " " * (width - len(span.text))
             aligned[cell] = gap + text if header.startswith(">") else text + gap
         columns.append([aligned[cell] for cell in cells])
     return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from appmaster.client.results import LogLine
 from appmaster.core.types import InstanceId
-from appmaster.link.messages import LogChunk
+from appmaster.link.log_chunks import LogChunk
 from appmaster.spec.units import format_size
 from appmaster.v1 import appmaster_pb2 as pb
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from appmaster.core.types import InstanceId
 from appmaster.errors import AppmasterError
 from appmaster.host.logs import find_last_lines
-from appmaster.link.messages import LogChunk
+from appmaster.link.log_chunks import LogChunk
 
 if TYPE_CHECKING:
     import sqlite3

@@ -3,10 +3,10 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from appmaster.client import lines, results
@@ -16,7 +16,7 @@ from appmaster.client.reader import Reader
 from appmaster.core.bitset import Bitset
 from appmaster.core.types import InstanceId, Target
 from appmaster.errors import NotFoundError, UsageError, VersionError
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.spec.units import parse_duration
 from appmaster.v1 import appmaster_pb2 as pb
 
@@ -25,8 +25,7 @@ Since = float | str | datetime
 MAX_TAIL = 2**31 - 1
 
 
-@dataclass
-class _LogCall:
+class _LogCall(Struct):
     query: LogQuery  # its cursors advance
     deadline: Deadline
     warn: Callable[[str], None]

@@ -20,7 +20,7 @@ from appmaster.core.types import AppState, Seconds
 from appmaster.engines.engine import AppHandle, AppLocation
 from appmaster.errors import AppmasterError
 from appmaster.host.sockets import listen_on_loopback
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.v1 import appmaster_pb2 as pb
 from appmaster.web import server
 

@@ -44,7 +44,8 @@ def _advance(app: App, runnable: RunnableState, instance: InstanceRecord) -> Sta
     wanted = instance.id.number in runnable.unfinished
     if not wanted or runnable.stopping or runnable.record.gang.restart:
         for attempt in instance.live_attempts:
-            attempts.begin_stop(app, instance, attempt, _why_stop(runnable, instance))
+            if not attempt.stop:
+                attempts.begin_stop(app, instance, attempt, _why_stop(runnable, instance))
     draining.advance(app, runnable, instance)
     if instance.outgoing:
         rollout.hand_over(app, runnable, instance, instance.outgoing)

@@ -187,7 +187,8 @@ class InstanceRecord(Record):
 
     @property
     def live_attempts(self) -> list[Attempt]:
-        return list(filter(None, (self.attempt, self.outgoing)))
+        attempts = [self.attempt] if self.attempt else []
+        return [*attempts, self.outgoing] if self.outgoing else attempts
 
     @property
     def log_tail(self) -> str:

@@ -14,7 +14,7 @@ from appmaster.engines.manifest import FILE, Manifest, read_manifest
 from appmaster.errors import RefusedError
 from appmaster.host.home import Entry
 from appmaster.link.address import Address
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.packaging import Packager, Progress
 from appmaster.spec.model import Spec
 from appmaster.spec.resources import Resources

@@ -5,7 +5,6 @@ import os
 from appmaster.engines import registry
 from appmaster.engines.registry import Images
 from appmaster.errors import SpecError
-from appmaster.spec.images import is_path
 from appmaster.spec.model import Spec
 
 
@@ -21,6 +20,8 @@ def check_images(spec: Spec, engine: str) -> None:
 
 
 def _problem(image: str, engine: str, support: Images) -> str:
+    from appmaster.spec.images import is_path  # it brings in much of the spec's loader
+
     if support is Images.REFUSED:
         return f"the {engine} engine runs no images. Remove `image`, and ship the programs in `environment`."
     if support is Images.NATIVE and (is_path(image) or "://" in image):

@@ -1,7 +1,6 @@
 """Writing, deleting and reading files that other processes use too."""
 
 import os
-import shutil
 import stat
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +36,8 @@ def sync_folder(folder: Path) -> None:
 
 def remove_tree(path: Path) -> None:
     """Delete a file or a folder, read-only parts included. Links are not followed."""
+    import shutil  # slow to import, and most commands never need it
+
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
         return

@@ -56,6 +56,13 @@ def children(pid: int, thread: int | str) -> list[int]:
     return list(map(int, _read(f"/proc/{pid}/task/{thread}/children").split()))
 
 
+def may_have_children(pid: int) -> bool:
+    """Cheaper than `family`. The folder of a process with one thread has three links."""
+    with suppress(OSError):
+        return os.stat(f"/proc/{pid}/task").st_nlink != 3 or bool(children(pid, pid))
+    return True
+
+
 def family(roots: Iterable[int]) -> list[Process]:
     """These processes and all their descendants, parents first."""
     found = []

@@ -10,7 +10,7 @@ from msgspec import json
 from appmaster.engines.engine import AppLocation
 from appmaster.errors import UsageError
 from appmaster.link.address import Address
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.store import Records
 
 

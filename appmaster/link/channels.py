@@ -35,9 +35,11 @@ _DIALING = (
 
 
 def open_channel(address: Address) -> grpc.Channel:
+    # A stream is read by its caller's thread, which saves a hand-over for each message, and idle wake-ups.
+    options = (*_DIALING, ("SingleThreadedUnaryStream", 1))
     if not address.key_file:
-        return grpc.insecure_channel(address.target, _DIALING)
-    return grpc.secure_channel(address.target, _credentials(address), _DIALING)
+        return grpc.insecure_channel(address.target, options)
+    return grpc.secure_channel(address.target, _credentials(address), options)
 
 
 def open_async_channel(address: Address) -> grpc.aio.Channel:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from appmaster.core.types import InstanceId
 from appmaster.host.logs import FolderFiles, LogFiles, LogId, StoredLog, find_last_lines, group_segments
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 
 
 def asks_for(query: LogQuery, log: LogId) -> bool:

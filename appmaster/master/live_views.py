@@ -14,7 +14,7 @@ from appmaster.core import summary
 from appmaster.core.types import Seconds, Target
 from appmaster.engines.allocator import MasterHost
 from appmaster.engines.manifest import Manifest
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.master.agents import Agents
 from appmaster.master.logs import LogStream
 from appmaster.master.loop import Loop

@@ -8,7 +8,8 @@ import grpc
 
 from appmaster.errors import UnavailableError
 from appmaster.host.tasks import background
-from appmaster.link.messages import LogChunk, LogQuery, SendLogs
+from appmaster.link.log_chunks import LogChunk, LogQuery
+from appmaster.link.messages import SendLogs
 from appmaster.master.agents import AgentLink, Agents
 
 

@@ -226,7 +226,7 @@ class Loop:
             self.history.add(notice, time.time(), trigger)
             if not notice.instance:
                 log.info("%s, after %s: %s", notice.after, trigger, notice.reason or "every service is up")
-            if notice.instance and notice.after is InstanceState.STARTING:
+            elif self.properties.progress and notice.after is InstanceState.STARTING:
                 self.properties.restart_progress(notice.instance)
         elif isinstance(notice, Forgotten) and notice.has_result:
             self.properties.restart_progress(notice.instance)
@@ -234,7 +234,7 @@ class Loop:
             self.properties.forget(notice.instance)
         elif isinstance(notice, RunnableForgotten):
             self.properties.forget_runnable(notice.runnable)
-        if self.observer:
+        elif self.observer:
             self.observer.notice(notice)
 
     def _wake_at(self, at: Seconds) -> None:

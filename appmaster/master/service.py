@@ -11,7 +11,7 @@ from appmaster.core.records import decode
 from appmaster.core.types import InstanceId, Target
 from appmaster.errors import NotFoundError, RefusedError, UsageError, VersionError
 from appmaster.host.tasks import background
-from appmaster.link.messages import LogQuery
+from appmaster.link.log_chunks import LogQuery
 from appmaster.master import files
 from appmaster.master.commands import CommandRouter
 from appmaster.master.live_views import LiveViews

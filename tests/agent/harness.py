@@ -22,6 +22,7 @@ from appmaster.link import messages
 from appmaster.link.address import Address
 from appmaster.link.agent_config import AgentConfig
 from appmaster.link.channels import SERVING
+from appmaster.link.log_chunks import LogQuery
 from appmaster.link.logs import read_chunks
 from appmaster.spec.loader import load
 from tests.support import wait_until
@@ -176,7 +177,7 @@ class Rig:
         logs = {
             log: offsets for log, offsets in list_logs(self.folder / "logs").items() if log.serial == serial
         }
-        return list(read_chunks(self.folder / "logs", logs, messages.LogQuery()))
+        return list(read_chunks(self.folder / "logs", logs, LogQuery()))
 
     def output(self, serial):
         return b"".join(chunk.data for chunk in self.chunks(serial))

@@ -16,8 +16,8 @@ from appmaster.agent import output
 from appmaster.client import lines
 from appmaster.client.log_merge import merged
 from appmaster.host.logs import LogId, list_logs
+from appmaster.link.log_chunks import LogQuery
 from appmaster.link.logs import read_chunks, read_fetched
-from appmaster.link.messages import LogQuery
 
 EPOCH = 1_700_000_000
 WRITES = st.lists(st.text("ab\n", min_size=1, max_size=12).map(str.encode), max_size=8)

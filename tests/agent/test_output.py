@@ -6,7 +6,8 @@ from appmaster.agent.output import ATTEMPTS, SEGMENT_BYTES, SEGMENTS, Log, LogFo
 from appmaster.core.effects import Stop
 from appmaster.core.types import Cause, InstanceId, Phase, Target
 from appmaster.host.logs import LogId, list_logs
-from appmaster.link.messages import LogQuery, Quit, SendFiles, SendLogs
+from appmaster.link.log_chunks import LogQuery
+from appmaster.link.messages import Quit, SendFiles, SendLogs
 from tests.support import wait_until
 
 

@@ -18,7 +18,7 @@ from appmaster.core.types import AppState, Cause, ClusterNode, Exit
 from appmaster.spec.loader import load
 from appmaster.spec.model import Spec
 from tests.bench.figures import Limit, Row, Samples, Size, rate, seconds
-from tests.bench.puppet import PER_AGENT, Puppet
+from tests.bench.puppet import Puppet
 
 Script = dict[str, list[tuple[events.CoreEvent, float]]]
 """Events and their times, by act."""
@@ -37,7 +37,7 @@ class Recorder:
         self.spec = service(instances)
         self.script: Script = {}
         self._core = Core("bench", {"spec": encode(self.spec)})
-        self._puppets = {f"n{number}": Puppet(f"n{number}") for number in range(instances // PER_AGENT)}
+        self._puppets = {f"n{number}": Puppet(f"n{number}") for number in range(instances // 10)}
         self._hosts, self._numbers, self._random = list(self._puppets), count(), Random(0)
         self._now, self._alarm = 0.0, None
 

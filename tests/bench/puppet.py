@@ -6,8 +6,6 @@ from appmaster.core.effects import Launch, Stop
 from appmaster.core.events import AgentConnected, AttemptReported
 from appmaster.core.types import Cause, Exit, Phase
 
-PER_AGENT = 10  # containers
-
 
 class Puppet:
     def __init__(self, id: str) -> None:

@@ -15,8 +15,7 @@ from appmaster.v1 import appmaster_pb2 as pb
 from tests.bench.arena import Arena, memory
 from tests.bench.core import service
 from tests.bench.figures import US, Limit, Row, Samples, Size, megabytes, rate, say, seconds
-from tests.bench.puppet import PER_AGENT
-from tests.bench.stage import BRIEF, Stage
+from tests.bench.stage import BRIEF, PER_AGENT, Stage
 from tests.cluster.zookeeper import ZooKeeper
 
 SCALINGS = 500
@@ -35,7 +34,7 @@ class DurableZooKeeper(ZooKeeper):
 
 
 def measure(size: Size) -> list[Row]:
-    containers, indexes, samples = size.of(10_000), size.of(100_000), Samples()
+    containers, indexes, samples = size.of(100_000), size.of(100_000), Samples()
 
     async def play(zookeeper: str) -> None:
         for run in range(size.runs):
@@ -48,14 +47,20 @@ def measure(size: Size) -> list[Row]:
         asyncio.run(play(server.address))
     medians, job = samples.medians, f"job of {indexes:,}"
     return [
-        Row(f"start → {containers:,} ready on {containers // PER_AGENT:,} agents", seconds, medians("start")),
-        Row("peak memory (RSS)", megabytes, medians("peak"), [Limit(400e6)]),
+        Row(
+            f"start → {containers:,} ready on {containers // PER_AGENT:,} agents",
+            seconds,
+            medians("start"),
+            [Limit(30)],
+        ),
+        Row("peak memory (RSS)", megabytes, medians("peak"), [Limit(1e9)]),
         Row("scale by one, median", seconds, medians("p50")),
         Row("scale by one, 99th percentile", seconds, medians("p99"), [Limit(0.1)]),
+        Row("the same during a full status", seconds, medians("p99 busy"), [Limit(0.1)]),
         Row("status of every instance", seconds, medians("full")),
         Row("report, which asks every agent", seconds, medians("report")),
         Row("small calls, master on one core", rate, medians("calls"), [Limit(2000, at_least=True)]),
-        Row("kill -9 → all heard again, and a change saved", seconds, medians("recovery"), [Limit(10)]),
+        Row("kill -9 → all heard again, and a change saved", seconds, medians("recovery"), [Limit(15)]),
         Row(f"{job}: indexes", rate, medians("indexes")),
         Row(f"{job}: memory (RSS) at the end", megabytes, medians("memory"), [Limit(FLAT, [EARLY])]),
         Row(f"{job}: saved state at the end", megabytes, medians("state"), [Limit(FLAT, [EARLY])]),
@@ -82,10 +87,12 @@ async def _hold(zookeeper: str, containers: int, samples: Samples) -> None:
         await stage.until(is_whole)
         samples.add("start", US, time.monotonic() - began)
 
-        waits = [await _timed(stage.scale(_by((-1) ** number))) for number in range(SCALINGS)]
-        percentiles = quantiles(waits, n=100)
+        percentiles = await _scale_down_and_up(stage)
         samples.add("p50", US, percentiles[49])
         samples.add("p99", US, percentiles[98])
+        reading = asyncio.create_task(_read_status_for_ever(stage))
+        samples.add("p99 busy", US, (await _scale_down_and_up(stage))[98])
+        reading.cancel()
         await stage.until(is_whole)
         samples.add("full", US, await _timed(stage.status(pb.StatusRequest())))
         samples.add("report", US, await _timed(stage.report(pb.Empty())))
@@ -96,11 +103,21 @@ async def _hold(zookeeper: str, containers: int, samples: Samples) -> None:
         await stage.start_master()
         await stage.until(is_whole)
         assert stage.launches == launches, "the recovery has restarted instances"
-        await stage.scale(_by(1))
+        await stage.scale(_by(-1))
         samples.add("recovery", US, time.monotonic() - began)
 
         samples.add("calls", US, await _call_rate(stage))
         samples.add("peak", US, max(peak, _peak_memory(stage.master.pid)))
+
+
+async def _scale_down_and_up(stage: Stage) -> list[float]:
+    """Returns the percentiles of the calls' times."""
+    return quantiles([await _timed(stage.scale(_by(-((-1) ** number)))) for number in range(SCALINGS)], n=100)
+
+
+async def _read_status_for_ever(stage: Stage) -> None:
+    while True:
+        await stage.raw_status(pb.StatusRequest())
 
 
 async def _call_rate(stage: Stage) -> float:

@@ -22,9 +22,11 @@ from appmaster.v1 import appmaster_pb2 as pb
 from tests.bench.arena import PATIENCE, Arena
 from tests.bench.paper_cluster import ADDRESS, Settings
 from tests.bench.programs import ROOT
-from tests.bench.puppet import PER_AGENT, Puppet
+from tests.bench.puppet import Puppet
 
+PER_AGENT = 50  # containers
 USED = {"cpus": 0.5, "memory": 1 << 28}
+_PATH = "/appmaster.v1.AppMaster/"
 BRIEF = pb.StatusRequest(brief=True)
 
 
@@ -63,6 +65,8 @@ class Stage:
         address = json.decode(file.read_bytes(), type=Address)
         self._control = open_async_channel(address)
         self.status = self._method("GetStatus", pb.StatusRequest)
+        # Left as bytes, since decoding it would hold up all the puppets.
+        self.raw_status = self._control.unary_unary(_PATH + "GetStatus", pb.StatusRequest.SerializeToString)
         self.report = self._method("GetReport", pb.Empty, pb.Report)
         self.scale = self._method("Scale", pb.ScaleRequest)
         self._links = [asyncio.create_task(self._serve(puppet, address)) for puppet in self._puppets]
@@ -83,8 +87,7 @@ class Stage:
             await asyncio.sleep(0.02)
 
     def _method(self, name: str, request: type, response: type = pb.Status) -> Callable:
-        path = f"/appmaster.v1.AppMaster/{name}"
-        return self._control.unary_unary(path, request.SerializeToString, response.FromString)
+        return self._control.unary_unary(_PATH + name, request.SerializeToString, response.FromString)
 
     async def _serve(self, puppet: Puppet, address: Address) -> None:
         while True:

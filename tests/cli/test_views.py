@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from appmaster.client import lines, results
 from appmaster.core.types import InstanceId
-from appmaster.link.messages import LogChunk
+from appmaster.link.log_chunks import LogChunk
 from appmaster.v1 import appmaster_pb2 as pb
 
 SLEEP = {"command": "sleep 1000"}

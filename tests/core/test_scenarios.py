@@ -110,6 +110,16 @@ class Player:
         process = self.world.process(instance)
         process.agent.end(process, Exit(Cause(cause), int(code)))
 
+    def exit_running(self, code):
+        self.exit(self._only_running(), code)
+
+    def end_running_container(self, cause):
+        self.end_container(self._only_running(), cause)
+
+    def _only_running(self):
+        (process,) = self.world.live.values()
+        return str(process.instance)
+
     def ready(self, instance):
         process = self.world.process(instance)
         process.agent.make_ready(process)

@@ -8,8 +8,8 @@ import pytest
 
 from appmaster.engines.kubernetes.log_packing import MOST_PER_POD, pack
 from appmaster.host.logs import TIME_RECORD, LogId
+from appmaster.link.log_chunks import LogQuery
 from appmaster.link.logs import read_fetched
-from appmaster.link.messages import LogQuery
 
 
 @pytest.mark.parametrize(("attempts", "lines"), [(2, 10), (3, 8000), (1000, 30)])

@@ -140,9 +140,10 @@ class Master:
             return self._later(0.5, self._save)
         if self._clock.chance(0.004):
             return self.crash()
-        _apply(self.store, self._unsaved | self.core.take_changes())
-        self._unsaved = {}
-        if self._world.checked:
+        changes, self._unsaved = self._unsaved | self.core.take_changes(), {}
+        is_new = any(self.store.get(key) != value for key, value in changes.items() if key != "app")
+        _apply(self.store, changes)
+        if self._world.checked and is_new:
             invariants.check_rebuilt(self.app, self.store)
         self._world.promises.note_saved(self.app)
         steps, self._held = self._held, []

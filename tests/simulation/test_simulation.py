@@ -57,6 +57,12 @@ BUGS = {
         "app.updating, Bitset()",
         "app.updating, job.record.succeeded",
     ),
+    "admits an index that an agent has been given ahead": (
+        "core.admission",
+        "admit",
+        "runnable.admissible",
+        "runnable.queued",
+    ),
     "overfills an allocation": ("spec.resources", "lacking", "taken.get(name, 0) + amount", "amount"),
 }
 

@@ -18,7 +18,7 @@ from appmaster.core.records import InstanceRecord
 from appmaster.core.runnable_state import RunnableState
 from appmaster.core.summary import Explainer
 from appmaster.core.types import KILLED_ON_REQUEST, InstanceId, InstanceState, Target
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.store.history import PAGE, PAGES_KEPT
 
 MOST_PROBLEMS = 5  # of one runnable

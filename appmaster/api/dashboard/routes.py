@@ -10,7 +10,7 @@ from appmaster.api.dashboard import private, public
 from appmaster.api.views import Views
 from appmaster.core.types import InstanceId, Seconds
 from appmaster.errors import NotFoundError, UsageError
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 
 ReadLogs = Callable[[LogQuery], AsyncIterator[list[LogChunk]]]
 Natural = Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]

@@ -27,7 +27,7 @@ from appmaster.host import locks
 from appmaster.host.files import write_atomically
 from appmaster.host.home import delete_entry
 from appmaster.link.address import Address
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.packaging import Packager, Progress
 from appmaster.spec.model import Spec
 from appmaster.store import Store, state_lost

@@ -20,8 +20,8 @@ from appmaster.errors import AppmasterError, RefusedError, UnavailableError
 from appmaster.host.logs import list_logs
 from appmaster.link import channels
 from appmaster.link.address import Address
+from appmaster.link.log_chunks import LogQuery
 from appmaster.link.logs import read_chunks
-from appmaster.link.messages import LogQuery
 from appmaster.packaging.folder_store import FolderStore
 
 _IDLE = 60.0  # seconds after which a pod that only serves files ends

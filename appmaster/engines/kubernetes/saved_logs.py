@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from appmaster.engines.kubernetes.api import CONFLICT, Api, ignoring
 from appmaster.engines.kubernetes.objects import new_object
 from appmaster.engines.kubernetes.settings import RUNNABLE, Root, label_value
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.link.logs import read_fetched
-from appmaster.link.messages import LogChunk, LogQuery
 
 MOST_BYTES, MOST_PODS = 32 << 20, 200  # of one application; the oldest go first
 _COMPONENT, _BYTES = "logs", "appmaster/bytes"

@@ -17,10 +17,8 @@ from appmaster.engines.manifest import FILE, Manifest
 from appmaster.errors import AppmasterError, StateLostError
 from appmaster.host import data_folders, home, locks
 from appmaster.host.files import write_atomically
-from appmaster.host.logs import list_logs
 from appmaster.link.agent_config import AgentConfig
-from appmaster.link.logs import read_chunks
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.packaging import Packager
 from appmaster.packaging.shared_folder import SharedFolder
 from appmaster.spec.model import Runnable, Spec
@@ -59,6 +57,9 @@ class LocalDeployment(Deployment):
         return AppLocation(True, reason=reason, queued=layout.queued_mark.exists())
 
     def logs(self, query: LogQuery, warn: Callable[[str], None]) -> Iterator[LogChunk]:
+        from appmaster.host.logs import list_logs
+        from appmaster.link.logs import read_chunks
+
         return read_chunks(self._layout.logs, list_logs(self._layout.logs), query)
 
     def local_path(self, workdir: str) -> Path:

@@ -1,9 +1,7 @@
 """The client's side of the local engine: what one machine can run, and a new application's manifest."""
 
 import os
-import shlex
-import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import structs
@@ -13,18 +11,15 @@ from appmaster.engines import programs
 from appmaster.engines.engine import Deployment
 from appmaster.engines.local import daemons
 from appmaster.engines.local.deployment import LocalDeployment
-from appmaster.engines.local.layout import HOST, PROGRAMS, Layout, LocalSettings
+from appmaster.engines.local.layout import PROGRAMS, Layout, LocalSettings
 from appmaster.engines.manifest import Manifest
 from appmaster.engines.own_discovery import claim_discovery
-from appmaster.errors import SpecError, UsageError
-from appmaster.host import data_folders, gpus, home
+from appmaster.errors import UsageError
+from appmaster.host import gpus, home
 from appmaster.packaging import Progress
-from appmaster.spec.images import NOT_INSTALLED
-from appmaster.spec.model import Placement, Runnable, Spec
-from appmaster.spec.problems import format_key
+from appmaster.spec.model import Placement, Spec
 from appmaster.spec.resources import Resources
 from appmaster.spec.units import format_gpus
-from appmaster.spec.validation import too_large
 
 if TYPE_CHECKING:
     from appmaster.engines.doctor import Examination
@@ -47,6 +42,8 @@ class LocalEngine:
         }
 
     def check(self, spec: Spec, capacity: Resources | None, existing: Deployment | None) -> Spec:
+        from appmaster.engines.local import checks  # most commands only attach
+
         self._id = existing.id if existing else f"{spec.name}-{os.urandom(4).hex()}"
         keeps_capacity = existing and not capacity
         self._capacity = (
@@ -54,17 +51,7 @@ class LocalEngine:
             if existing and keeps_capacity
             else self.capacity(capacity)
         )
-        problems = [
-            f"{format_key(key)}: {message}" for key, message in too_large(spec.runnables, self._capacity)
-        ]
-        problems += [problem for each in spec.runnables.values() for problem in _unplaceable(each)]
-        if any(each.image for each in spec.runnables.values()) and not shutil.which("apptainer"):
-            problems.append(NOT_INSTALLED)
-        if problems:
-            raise SpecError(*problems)
-        for runnable in spec.runnables.values():
-            if runnable.data:
-                data_folders.check(runnable, data_folders.Owner(spec.name, self._id), daemons.is_alive_in)
+        checks.check(spec, self._id, self._capacity)
         # There is one host, so preferences for others are dropped.
         here = {
             name: replace(each, placement=Placement(spread=each.placement.spread))
@@ -73,6 +60,8 @@ class LocalEngine:
         return replace(spec, runnables=here)
 
     def preview(self, spec: Spec) -> dict[str, str]:
+        import shlex
+
         folder = str(home.home() / "apps" / self._id)
         return {f"the {each}": shlex.join(programs.command(each, NAME, folder)) for each in PROGRAMS}
 
@@ -123,20 +112,6 @@ def _check_listed(count: float, environment: Mapping[str, str | None]) -> None:
             f"the capacity is {format_gpus(count)}, but CUDA_VISIBLE_DEVICES lists {len(listed)}. "
             f"Give --capacity gpus={len(listed)}, or change that variable."
         )
-
-
-def _unplaceable(runnable: Runnable) -> Iterator[str]:
-    placement, key, remedy = (
-        runnable.placement,
-        f"runnables.{runnable.name}.placement",
-        "or use a cluster's --engine.",
-    )
-    here = not {HOST, "localhost", os.uname().nodename}.isdisjoint(placement.hosts)
-    if placement.strict and (placement.hosts or placement.racks) and not here:
-        elsewhere = ", ".join([*placement.hosts, *placement.racks])
-        yield f"{key}: the local engine has only this machine, not {elsewhere}. Drop `strict`, {remedy}"
-    if placement.spread == "require" and min(runnable.instances, runnable.parallel or runnable.instances) > 1:
-        yield f"{key}.spread: one machine cannot keep instances apart. Write `prefer`, {remedy}"
 
 
 def _end_leftovers_of(name: str) -> None:

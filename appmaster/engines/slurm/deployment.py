@@ -22,8 +22,8 @@ from appmaster.errors import AppmasterError, RefusedError, StateLostError, Unava
 from appmaster.host import home, locks, processes
 from appmaster.host.files import remove_tree, write_atomically
 from appmaster.host.logs import list_logs
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.link.logs import read_chunks
-from appmaster.link.messages import LogChunk, LogQuery
 from appmaster.packaging import Packager
 from appmaster.packaging.shared_folder import SharedFolder
 from appmaster.spec.model import Spec

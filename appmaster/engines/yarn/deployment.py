@@ -30,7 +30,7 @@ from appmaster.host import locks
 from appmaster.host.files import write_atomically
 from appmaster.host.home import Entry, delete_entry
 from appmaster.link.address import Address
-from appmaster.link.messages import LogChunk, LogQuery
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.packaging import Progress
 from appmaster.spec.model import Spec
 from appmaster.store import Records, Store

@@ -11,8 +11,8 @@ from appmaster.engines.yarn.node_web import PARALLEL, NodeWeb
 from appmaster.errors import AppmasterError, NotFoundError, UnavailableError
 from appmaster.hadoop.ids import format_application, parse_application, parse_container
 from appmaster.hadoop.proto.yarn_pb2 import RUNNING, ApplicationId
+from appmaster.link.log_chunks import LogChunk, LogQuery
 from appmaster.link.logs import read_fetched
-from appmaster.link.messages import LogChunk, LogQuery
 
 
 def read_logs(
