@@ -16,6 +16,7 @@ from appmaster.spec.units import format_duration
 from appmaster.v1 import appmaster_pb2 as pb
 
 MOST_UNRECORDED = 1000  # indexes with no record are listed one by one up to this many, else as ranges
+_AT_REST = (InstanceState.WAITING, InstanceState.SUCCEEDED, InstanceState.FAILED, InstanceState.STOPPED)
 Progress = Mapping[int, float]
 """The property `progress` of one runnable's instances, by index."""
 
@@ -89,7 +90,9 @@ def _list_instances(
     progress: Progress,
 ) -> Steps[None]:
     records = dict(runnable.instances)
-    recorded = Bitset.of(records)
+    # Most records are of active instances, which are a bitset already.
+    at_rest = (index for state in _AT_REST for index in runnable.in_state[state])
+    recorded = runnable.active | Bitset.of(at_rest)
     others: dict[int, tuple[InstanceState, Explanation]] = {}
     for state, indexes in indexes_at_rest(app, runnable).items():
         if len(unrecorded := indexes - recorded) > MOST_UNRECORDED:
@@ -101,7 +104,7 @@ def _list_instances(
             why = Explanation(ended, str(because(ended))) if ended else explainer.of_queue(runnable)
             others |= dict.fromkeys(unrecorded, (state, why))
     add = into.instances.add
-    for index in sorted([*records, *others]):
+    for index in recorded | Bitset.of(others):
         if record := records.get(index):
             instance_status(runnable, record, explainer, now, progress, make=add)
         else:

@@ -6,8 +6,10 @@ from collections.abc import AsyncIterator, Generator, Iterable
 from itertools import count
 from typing import TypeVar
 
-TURN = 0.002  # seconds
-STEPS_AT_ONCE, STEPS_A_TURN = 3000, 100
+TURN = 0.003  # seconds
+# A loop that never rests starves the thread that commits: it takes the GIL back each time before that wakes.
+REST = 0.0005
+STEPS_AT_ONCE, STEPS_A_TURN = 3000, 300
 T = TypeVar("T")
 Steps = Generator[None, None, T]
 """A reading that yields after each instance or container, where it may be paused, and returns its result."""
@@ -19,11 +21,11 @@ async def in_turns(items: Iterable[T]) -> AsyncIterator[T]:
     for item in list(items):
         yield item
         if time.monotonic() > until:
-            await asyncio.sleep(0)
+            await asyncio.sleep(REST)
             until = time.monotonic() + TURN
 
 
-async def read_in_turns(steps: Steps[T]) -> T:
+async def read_in_turns(steps: Steps[T], *, is_long: bool = False) -> T:
     """A short reading is never paused, so all its parts are of one moment."""
     for taken in count():
         try:
@@ -31,8 +33,8 @@ async def read_in_turns(steps: Steps[T]) -> T:
         except StopIteration as end:
             result: T = end.value
             break
-        if taken >= STEPS_AT_ONCE and not taken % STEPS_A_TURN:
-            await asyncio.sleep(0)
+        if (is_long or taken >= STEPS_AT_ONCE) and not taken % STEPS_A_TURN:
+            await asyncio.sleep(REST)
     return result
 
 

@@ -151,7 +151,8 @@ class Pool:
         if self._changed:
             self._changed = False
             for held in list(self._open.values()) if self._waiting else ():
-                self._fill(held)
+                if self._waiting:
+                    self._fill(held)
         self._fresh.clear()
         if self._grows:
             self._outputs += self._unasked.values()

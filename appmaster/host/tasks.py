@@ -4,6 +4,7 @@ import asyncio
 import gc
 import logging
 import os
+import sys
 import threading
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,7 @@ def prepare_process(threads: int) -> None:
     gc.freeze()
     gc.set_threshold(5000)
     gc.enable()
+    sys.setswitchinterval(0.001)  # a commit's thread waits this long for a busy loop, several times over
     _die_on_errors()
     asyncio.get_running_loop().set_default_executor(start_threads(threads))
 

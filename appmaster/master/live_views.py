@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from appmaster.api.endpoints import endpoints_of
 from appmaster.api.report import account_of, report_of
 from appmaster.api.status import with_instances
-from appmaster.api.turns import Steps, read_in_turns
+from appmaster.api.turns import STEPS_AT_ONCE, Steps, read_in_turns
 from appmaster.api.views import Views
 from appmaster.core import summary
 from appmaster.core.types import Seconds, Target
@@ -67,7 +67,8 @@ class LiveViews(Views):
         status = self.status(brief=True)
         if brief:
             return status
-        return await read_in_turns(with_instances(status, self.app, self.now, self.properties.progress))
+        steps = with_instances(status, self.app, self.now, self.properties.progress)
+        return await read_in_turns(steps, is_long=len(self.app.running.containers) > STEPS_AT_ONCE)
 
     async def watch(self, *, brief: bool) -> AsyncIterator[pb.Status]:
         while True:

@@ -7,8 +7,10 @@ and its name holds its writer's epoch, so two masters never write the same one.
 
 import struct
 import threading
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Protocol, TypeVar
 
 from msgspec import Struct, json, msgpack
@@ -20,6 +22,7 @@ from appmaster.store import FORMAT, Changes, FencedError, Records, check_format,
 
 LONGEST_JOURNAL = 1000  # chunks
 SMALLEST_JOURNAL = 1 << 18  # bytes; beyond this, the commits may grow as large as their snapshot
+_ENTRY_RECORDS = 2000  # of a snapshot. Encoding more at once would hold up the master's other threads.
 _LENGTH = struct.Struct(">I")
 _decode_changes = msgpack.Decoder(dict[str, bytes | None]).decode
 
@@ -62,6 +65,7 @@ class _Head(Struct, frozen=True):
     first: int = 0
     end: int = 0
     writer: int = 0  # the epoch of the master that wrote the chunks from `first` up to `end`
+    compressed: bool = False  # each entry in those chunks
 
     def chunk(self, number: int) -> str:
         return f"{self.writer}-{number}" if self.writer else str(number)
@@ -171,7 +175,8 @@ class Journal:
         records: Records = {}
         while stream:
             end = _LENGTH.size + _LENGTH.unpack_from(stream)[0]
-            _apply(_decode_changes(stream[_LENGTH.size : end]), records)
+            entry = stream[_LENGTH.size : end]
+            _apply(_decode_changes(zlib.decompress(entry) if self._head.compressed else entry), records)
             stream = stream[end:]
         return in_present_format(records, self._head.format)
 
@@ -183,8 +188,10 @@ class Journal:
         self._next_chunk = max(self._next_chunk, self._head.end)
 
     def _write_snapshot(self) -> None:
-        snapshot, start = _encode(self._records), self._next_chunk
-        self._append(_Head(FORMAT, self._epoch, start, start, writer=self._epoch), snapshot)
+        records, start = iter(self._records.items()), self._next_chunk
+        entries = range(len(self._records) // _ENTRY_RECORDS + 1)
+        snapshot = b"".join(_encode(dict(islice(records, _ENTRY_RECORDS))) for _ in entries)
+        self._append(_Head(FORMAT, self._epoch, start, start, writer=self._epoch, compressed=True), snapshot)
         self._room = max(len(snapshot), SMALLEST_JOURNAL)
         self._delete_unused_chunks()
 
@@ -223,7 +230,7 @@ def _on_conflict(step: Callable[[], T]) -> T:
 
 
 def _encode(changes: Changes) -> bytes:
-    data = msgpack.encode(dict(changes))
+    data = zlib.compress(msgpack.encode(dict(changes)), 1)
     return _LENGTH.pack(len(data)) + data
 
 

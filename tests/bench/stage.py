@@ -1,6 +1,7 @@
 """A real master with its ZooKeeper store, and puppet agents that each dial it over mutual TLS."""
 
 import asyncio
+import random
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from tests.bench.programs import ROOT
 from tests.bench.puppet import Puppet
 
 PER_AGENT = 50  # containers
+PING = 4.0
 USED = {"cpus": 0.5, "memory": 1 << 28}
 _PATH = "/appmaster.v1.AppMaster/"
 BRIEF = pb.StatusRequest(brief=True)
@@ -96,10 +98,15 @@ class Stage:
                     call = channel.stream_stream(messages.LINK, messages.encode, messages.decode_to_agent)(
                         metadata=messages.VERSION_METADATA
                     )
-                    await call.write([messages.Hello(puppet.describe()), messages.Ping(0.0)])
-                    async for orders in call:
-                        if reports := [report for order in orders for report in self._obey(puppet, order)]:
-                            await call.write(reports)
+                    outbox = asyncio.Queue()
+                    outbox.put_nowait([messages.Hello(puppet.describe()), messages.Ping(0.0)])
+                    writer = asyncio.create_task(_write(call, outbox))
+                    try:
+                        async for orders in call:
+                            if reports := [each for order in orders for each in self._obey(puppet, order)]:
+                                outbox.put_nowait(reports)
+                    finally:
+                        writer.cancel()
             await asyncio.sleep(0.1)
 
     def _obey(self, puppet: Puppet, order: messages.ToAgent) -> list[messages.FromAgent]:
@@ -112,3 +119,21 @@ class Stage:
             if order.instance.runnable in self._jobs:
                 reports.append(puppet.end(order.serial, Exit(Cause.EXITED, 0)))
         return reports
+
+
+async def _write(call: grpc.aio.StreamStreamCall, outbox: asyncio.Queue) -> None:
+    """With pings as often as a real agent's."""
+
+    async def ping() -> None:
+        await asyncio.sleep(random.uniform(0, PING))
+        while True:
+            outbox.put_nowait([messages.Ping(0.0)])
+            await asyncio.sleep(PING)
+
+    pinging = asyncio.create_task(ping())
+    try:
+        with suppress(grpc.RpcError, asyncio.InvalidStateError):
+            while True:
+                await call.write(await outbox.get())
+    finally:
+        pinging.cancel()

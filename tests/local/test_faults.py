@@ -142,7 +142,8 @@ def test_a_paused_agent_is_ended_when_its_lease_is_over(home):
 @pytest.mark.parametrize(("part", "message"), [("master", "cannot start"), ("agent", "ended")])
 def test_a_part_that_cannot_start_fails_the_application_with_its_last_lines(home, part, message):
     (home.folder / "sitecustomize.py").write_text(
-        f"import os, sys\nif 'appmaster.{part}' in sys.orig_argv: os.write(2, b'broken install'); os._exit(1)"
+        f"import os, appmaster.bootstrap.{part} as part\n"
+        "part.run = lambda *_, **__: (os.write(2, b'broken install'), os._exit(1))"
     )
     spec = home.spec({"w": {"command": "sleep 600"}})
     said = home("run", spec, env={"PYTHONPATH": str(home.folder)}, status=1).stderr
