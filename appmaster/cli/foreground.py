@@ -118,7 +118,7 @@ class Foreground(Display):
         self.conclude(status)
         # Unprinted output is no failure if the user stopped the application.
         printed = not printing.exception() if printing.done() else status.state == "stopped"
-        return succeeded and printed and self._output_is_complete
+        return succeeded and printed and (self._output_is_complete or StopTrigger.READER_GONE in self._causes)
 
     def _wait_for_output(self, busy: Callable[[], bool], stalled_since: Callable[[], float]) -> None:
         """Wait for a slow reader, such as a pager. After a signal, give up on a stalled one."""

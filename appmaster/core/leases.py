@@ -76,13 +76,15 @@ class Lease:
 
 
 def _early(timeout: Seconds) -> Seconds:
-    """An agent ends early, so that every process is dead before the master may replace it."""
+    """An agent ends early, so that its processes are dead before their replacement, whatever the clocks."""
     return timeout - min(timeout / 5, 10.0)
 
 
 class _Watched(Struct):
     heard: Seconds  # or when the watch began
-    has_connected: bool = False
+    has_connected: bool = False  # to any master
+    has_answered: bool = False  # this master
+    host: str = ""
     lease: Seconds = 0.0
     inherited: bool = False
     listed: Seconds | None = None  # since then, the record is known to list it
@@ -103,6 +105,7 @@ class FailureDetector:
         self._suspect_after = 2.75 * ping_interval(self.timeout)
         self._watched: dict[str, _Watched] = {}
         self._silent: dict[str, None] = {}
+        self._doubted_host: str | None = None
         self._checked = self._awake_since = float("-inf")
 
     @property
@@ -120,8 +123,13 @@ class FailureDetector:
 
     def heard(self, agent: str, now: Seconds) -> None:
         watched = self._watched.get(agent) or self._watched.setdefault(agent, _Watched(now))
-        watched.heard, watched.has_connected, watched.listed = now, True, None
+        watched.heard, watched.listed = now, None
+        watched.has_connected = watched.has_answered = True
         self._silent.pop(agent, None)
+
+    def doubt(self, host: str) -> None:
+        """The last master was there, and may have died with it. So its agents are timed from now on."""
+        self._doubted_host = host
 
     def published(self, listed: Collection[str], now: Seconds) -> None:
         """The record is known to list exactly these. Call it with none if what it held is in doubt."""
@@ -160,19 +168,21 @@ class FailureDetector:
             if not watched.lease or not watched.has_connected:
                 watched.has_connected |= any(each.agent_seen for each in containers.values())
                 watched.lease = max(each.inherited_lease for each in containers.values())
-                watched.inherited = bool(watched.lease)
+                watched.inherited, watched.host = bool(watched.lease), next(iter(containers.values())).host
                 watched.lease = watched.lease or self._app.spec.lease
 
     def _is_suspect(self, watched: _Watched, now: Seconds) -> bool:
         """One that has never connected may still be unpacking its files, and has the whole lease for that."""
         if not self._node_timeout or not watched.has_connected or watched.inherited:
             return False
+        if watched.host == self._doubted_host and not watched.has_answered:
+            return True
         return now - max(watched.heard, self._awake_since) > self._suspect_after
 
     def _has_ended(self, watched: _Watched, now: Seconds) -> bool:
         if now - watched.heard > (watched.lease or self._app.spec.lease) * CLOCK_MARGIN:
             return True
-        return watched.listed is not None and now - watched.listed > self.timeout * CLOCK_MARGIN
+        return watched.listed is not None and now - watched.listed > self.timeout
 
 
 def note_resume(app: "App", request: ResumeRequested) -> None:

@@ -28,8 +28,14 @@ async def keep_published(register: Register, target: str, epoch: int, detector: 
             else:
                 if found and found.epoch > epoch:
                     return
+                if found and (host := _host_of(found.target)) != _host_of(target):
+                    detector.doubt(host)
                 listed, written, problem = record.given_up, time.monotonic(), ""
                 # If the store had lost the record, its agents are timed from this write.
                 detector.published(found.given_up & listed if found else (), written)
                 detector.published(listed, written)
         await asyncio.sleep(min(detector.interval, 1.0) / 2)
+
+
+def _host_of(target: str) -> str:
+    return target.rpartition(":")[0]

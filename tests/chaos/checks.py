@@ -70,6 +70,8 @@ def in_the_calm(storm, status):
         yield f"update {status.update.number} is still {status.update.state}"
     elif shard.succeeded != shard.desired:
         yield f"{shard.succeeded} of {shard.desired} shards have succeeded: {shard.reason}"
+    elif (brief := status.runnable("brief")).succeeded != brief.desired:
+        yield f"{brief.succeeded} of {brief.desired} brief indexes have succeeded: {brief.reason}"
     elif not (gather := status.runnable("gather")).succeeded:
         yield f"gather has not succeeded: {gather.reason}"
     elif behind := [each for each in services if each.ready != each.desired or not each.settled]:

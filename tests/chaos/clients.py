@@ -64,7 +64,7 @@ class Updater:
             return None
         version = max(self.possible) + 1
         self.possible.add(version)
-        number = app.update(workload.spec(self._storm.site, version)).number
+        number = app.update(workload.spec(self._storm.site, self._storm.brief_indexes, version)).number
         if number <= self.number:
             self._storm.find(f"lost: update {self.number} was followed by update {number}")
         self.number, self.possible = number, {version}

@@ -22,6 +22,7 @@ class Storm:
         self.scalers = [clients.PoolScaler(self, pool, 0) for pool in workload.POOLS]
         self.scalers.append(clients.ShardFeeder(self, "shard", 10))
         self.restarter, self.updater = clients.Restarter(), clients.Updater(self)
+        self._brief_successes = {}
         self._seed = seed
         self._findings = {}
         self._tallies = defaultdict(Counter)
@@ -31,7 +32,8 @@ class Storm:
         """Returns what went wrong."""
         site = self.site
         workload.prepare(site.folder)
-        self.app = appmaster.start(workload.spec(site), engine=site.engine)
+        self.brief_indexes = int(5 * seconds)
+        self.app = appmaster.start(workload.spec(site, self.brief_indexes), engine=site.engine)
         self.app.wait_for({"web": 1, "gang": 3}, timeout=PATIENCE)
         users = [*self.scalers, self.restarter, self.updater]
         work = [(self._harm, lane) for lane in site.lanes] + [(self._use, user) for user in users]
@@ -49,9 +51,11 @@ class Storm:
                 thread.join()
         self._guarded(self._conclude)
         notes = workload.journal(site.folder)
-        self.find(*checks.in_the_journal(notes, self.successes))
+        self.find(*checks.in_the_journal(notes, self.successes | self._brief_successes))
         self._tallies["ran"].update(
-            attempts=sum(note.what == "start" for note in notes), shards=len(self.successes)
+            attempts=sum(note.what == "start" for note in notes),
+            shards=len(self.successes),
+            brief=len(self._brief_successes),
         )
         for kind, tally in sorted(self._tallies.items()):
             print(
@@ -146,6 +150,9 @@ class Storm:
                 if (status := self.app.stop(timeout=PATIENCE)).state != "stopped":
                     self.find(f"after `stop` it is {status.state}")
                 self.find(*checks.in_all_outputs(self, status))
+                for event in self.app.events("brief"):
+                    if event.state == "succeeded":
+                        self._brief_successes.setdefault(event.instance, event.time)
                 self._insist("stopped, with nothing left", lambda: checks.only_these_run(self.site, {}))
         finally:
             (self.site.folder / "events").write_text("".join(f"{event}\n" for event in self.app.events()))

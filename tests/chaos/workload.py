@@ -18,6 +18,7 @@ note start
 """
 # The daemon has the lock too, so one that outlives its attempt shows as an overlap.
 _SERVE = _BEGIN + "(CHAOS_PART=daemon setsid sleep 86400 &)\nexec sleep 86400"
+_BRIEF = _BEGIN + "sleep 0.04\nnote done"  # short enough to be prefetched
 SHARD = (
     _BEGIN
     + """
@@ -39,7 +40,7 @@ class Note(NamedTuple):
     version: int
 
 
-def spec(site, version=0):
+def spec(site, brief, version=0):
     service = {"command": _SERVE, "restart": FOR_EVER, "stop": {"grace": "1s"}, "rollout": {"trial": "1s"}}
     return {
         "name": "chaos",
@@ -63,6 +64,14 @@ def spec(site, version=0):
                 "final": False,
                 "restart": FOR_EVER,
                 "outputs": ["result", "parts"],
+            },
+            "brief": {
+                "kind": "job",
+                "command": _BRIEF,
+                "instances": brief,
+                "parallel": 1,
+                "final": False,
+                "restart": FOR_EVER,
             },
             "gather": {
                 "kind": "job",

@@ -249,7 +249,13 @@ def hadoop_defaults(options: Options) -> Settings:
         }
     if options.kerberos:  # it counts only memory, and so cannot have GPUs
         calculator = "org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator"
-        return {"yarn.resource-types": "", "yarn.scheduler.capacity.resource-calculator": calculator}
+        return {
+            "yarn.resource-types": "",
+            "yarn.scheduler.capacity.resource-calculator": calculator,
+            # Long enough for an agent to have a silent master replaced first.
+            "yarn.am.liveness-monitor.expiry-interval-ms": 60_000,
+            "yarn.resourcemanager.am-rm-tokens.master-key-rolling-interval-secs": 181,
+        }
     return {}
 
 

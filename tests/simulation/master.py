@@ -16,7 +16,7 @@ class Master:
         self.store, self.history = {"spec": encode(spec)}, []
         self.core, self.up, self.finished = None, False, None
         self.epoch = self.frames = 0
-        self.leadership = None
+        self.leadership = self.host = None
         self._world, self._clock = world, world.clock
 
     @property
@@ -39,6 +39,10 @@ class Master:
         if self._resume:
             self.post(self._resume)
         self.leadership = Leadership(self._world, self.epoch, self.app)
+        self.leadership.detector.doubt(self.host)
+        self.host = (
+            self._clock.random.choice(list(self._world.cluster.nodes)) if self._clock.turmoil else None
+        )
         self._world.cluster.start(dict.fromkeys(each.agent for each in containers if not each.lost))
         self._flush()
         self.post(events.MasterStarted(self.epoch))

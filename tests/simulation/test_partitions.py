@@ -84,7 +84,8 @@ def test_a_host_that_loses_power_costs_90_seconds(with_master):
     world = running_world()
     world.cluster.power_off("n0")
     if with_master:
-        world.master.crash(down_for=5)
+        world.master.host = "n0"
+        world.master.crash(down_for=25)  # until an agent has asked for another
     world.clock.run(90)
     assert len(serving(world)) == 2
 
@@ -111,7 +112,7 @@ def test_a_host_that_was_silent_is_preferred_again_after_ten_minutes():
 BUGS = {
     "replaces without waiting for the timeout": (
         "FailureDetector._has_ended",
-        "now - watched.listed > self.timeout * CLOCK_MARGIN",
+        "now - watched.listed > self.timeout",
         "True",
     ),
     "runs on though it is given up": ("Lease.note_record", " and not given_up", ""),

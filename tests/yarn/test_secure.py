@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from appmaster.hadoop.credentials import HDFS_TOKEN, Credentials
@@ -106,7 +107,20 @@ def test_the_keytab_reaches_only_the_master_and_no_secret_shows(cluster, home, a
     wait_until(lambda: home.json("report", app)["services"] == ["pool.rpc"])
 
 
+def test_an_agent_has_a_hung_master_replaced(home, app):
+    """As when the master's host dies. By itself, YARN would wait for ten minutes."""
+    before, master = pids(home, app, "pool"), psutil.Process(home.json("status", app)["master"]["pid"])
+    master.suspend()
+    wait_until(lambda: not master.is_running(), "YARN to end the master", timeout=120)
+    home("wait", app, "--ready", "--timeout", "120")
+    assert home.json("status", app)["master"]["attempt"] == 2
+    assert pids(home, app, "pool") == before
+    said = Path(f"/proc/{psutil.Process(before[0]).ppid()}/fd/2").read_text()
+    assert "YARN is asked for another" in said and "YARN cannot be asked" not in said
+
+
 def test_a_failover_in_the_middle_of_scaling_restarts_nothing(cluster, home, app):
+    master = home.json("status", app)["master"]
     before, active = pids(home, app, "pool"), cluster.active_resource_manager()
     home("scale", app, "pool=5")
     active.kill()
@@ -114,10 +128,15 @@ def test_a_failover_in_the_middle_of_scaling_restarts_nothing(cluster, home, app
     instances = home.instances(app, "pool")
     assert before.items() < pids(home, app, "pool").items()
     assert [(one["attempt"], one["failures"]) for one in instances.values()] == [(1, 0)] * 5
-    assert home.json("status", app)["master"]["attempt"] == 1
+    assert home.json("status", app)["master"] == master
     wait_until(lambda: report(cluster, app)["runningContainers"] == 6)
     home("scale", app, "pool=1", "--wait")
     cluster.heal()
+
+
+def test_another_edge_node_finds_it_with_a_ticket(cluster, home, app, tmp_path):
+    elsewhere = cluster.environment | {"APPMASTER_HOME": str(tmp_path), "APPMASTER_ENGINE": "yarn"}
+    assert home.json("status", "lasting", env=elsewhere)["id"] == app
 
 
 def test_outputs_beyond_a_quota_fail_the_attempt_with_the_cause(cluster, home, app):

@@ -155,7 +155,7 @@ class YarnAllocator:
     def start_agent(self, allocation: str, runnable: Runnable) -> None:
         def context(granted: yarn.Container) -> yarn.ContainerLaunchContext:
             config = self._agent_config(allocation, granted.nodeId.host, runnable)
-            files = {layout.AGENT: config.encode(), layout.KEY: self._key, **self._credentials.ticket_file}
+            files = {layout.AGENT: config.encode(), layout.KEY: self._key, **self._credentials.agent_files}
             managers = [each.host for each in site.resource_managers(self._config)]
             peers = [*self._cluster_info.other_hosts(granted.nodeId.host), *managers]
             return self._settings.launch(

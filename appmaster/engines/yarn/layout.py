@@ -4,4 +4,5 @@ RUNTIME, BUNDLE, ENVIRONMENT, PRIVATE = "runtime", "bundle", "environment", "pri
 MANIFEST, AGENT, KEY, KEYTAB, TICKET = (
     f"{PRIVATE}/{name}" for name in ("manifest.json", "agent.json", "key.pem", "keytab", "zookeeper.ticket")
 )
+MANAGER_TOKEN = f"{PRIVATE}/resource-manager.token"  # with which an agent asks for another master
 PRIVATE_FILE = b"<file %b %b>"  # one of the credentials' secrets: a path and, in Base64, the content

@@ -3,14 +3,17 @@
 By default YARN takes ten minutes to notice that a master's host is gone, which is as long as the `lease`.
 """
 
+import asyncio
 import logging
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, json
 
+from appmaster.engines.yarn import layout
 from appmaster.errors import AppmasterError
 from appmaster.link.agent_config import ZooKeeperPath
 from appmaster.link.master_record import MasterRecord
@@ -22,7 +25,8 @@ if TYPE_CHECKING:
     from appmaster.hadoop.config import Configuration
 
 log = logging.getLogger(__name__)
-_NEEDED = ("yarn.resourcemanager.", "ipc.")  # of Hadoop's settings
+# Of Hadoop's settings.
+_NEEDED = ("yarn.resourcemanager.", "ipc.", "hadoop.rpc.protection", "hadoop.security.authentication")
 _SHORTEST_SILENCE = 12.0  # seconds; a live master may take 10 to find another ZooKeeper server
 
 
@@ -64,31 +68,33 @@ class MasterWatch(ZooKeeperRegister):
 
 
 def _replace(replacement: Replacement, target: str) -> None:
-    from appmaster.engines.yarn.cluster_client import ClusterClient
     from appmaster.hadoop.config import Configuration
+    from appmaster.hadoop.identity import User, uses_kerberos
     from appmaster.hadoop.ids import parse_application
+    from appmaster.hadoop.proto.security_pb2 import Token
     from appmaster.hadoop.resource_manager import ResourceManager
 
-    async def fail_if_current(manager: ResourceManager) -> None:
-        report = await manager.report(parse_application(replacement.application))
-        if f"{report.host}:{report.rpc_port}" == target:
-            log.warning("the master at %s is silent, so YARN is asked for another", target)
-            await manager.fail_attempt(report.currentApplicationAttemptId)
+    async def fail_if_current() -> None:
+        config = Configuration(replacement.hadoop, "the submitter's Hadoop configuration")
+        token = Token.FromString(Path(layout.MANAGER_TOKEN).read_bytes()) if uses_kerberos(config) else None
+        with ResourceManager(config, token or User(replacement.user)) as manager:
+            report = await manager.report(parse_application(replacement.application))
+            if f"{report.host}:{report.rpc_port}" == target:
+                log.warning("the master at %s is silent, so YARN is asked for another", target)
+                await manager.fail_attempt(report.currentApplicationAttemptId)
 
-    config = Configuration(replacement.hadoop, "the submitter's Hadoop configuration")
     try:
-        ClusterClient(config, "", "", replacement.user).ask(fail_if_current)
-    except AppmasterError as error:
+        asyncio.run(fail_if_current())
+    except (AppmasterError, OSError, RuntimeError) as error:
         log.warning("YARN cannot be asked for another master: %s", error)
 
 
 def replacement_for(id: str, user: str, config: "Configuration", spec: Spec) -> Replacement | None:
-    """None if YARN would start no other master, or under Kerberos: no agent has a token for the request."""
+    """None if YARN would start no other master."""
     from appmaster.engines.yarn.section import section_of
-    from appmaster.hadoop.identity import uses_kerberos
 
     hadoop = {key: value for key, value in config.for_clients().items() if key.startswith(_NEEDED)}
     site_limit = hadoop.get("yarn.resourcemanager.am.max-attempts", "").strip()
-    if uses_kerberos(config) or site_limit == "1" or section_of(spec).master.attempts == 1:
+    if site_limit == "1" or section_of(spec).master.attempts == 1:
         return None
-    return Replacement(id, user, hadoop, max(spec.node_timeout / 4, _SHORTEST_SILENCE))
+    return Replacement(id, user, hadoop, max(spec.node_timeout / 5, _SHORTEST_SILENCE))

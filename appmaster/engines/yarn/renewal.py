@@ -33,18 +33,20 @@ class CredentialRenewer:
         given = Credentials.of_container()
         self.master_token = given.token(MASTER_TOKEN)
         self.tokens = given.without(MASTER_TOKEN, RESOURCE_MANAGER_TOKEN).tokens
-        self.ticket_file: dict[str, bytes] = {}
+        self.agent_files: dict[str, bytes] = {}
         self.agent_sasl: dict[str, str] | None = None
         if settings.state.sasl:
             from appmaster.engines.yarn.tickets import sasl_options
 
-            self.ticket_file = {layout.TICKET: Path(layout.TICKET).read_bytes()}
+            self.agent_files[layout.TICKET] = Path(layout.TICKET).read_bytes()
             self.agent_sasl = sasl_options(cache=layout.TICKET)
         self.renewed_files: dict[str, bytes] = {}  # for containers that run already
         self.can_renew = bool(settings.principal)
         self.identity: Identity = User(settings.user)
         if uses_kerberos(config):
             self.identity = given.token(RESOURCE_MANAGER_TOKEN)
+            self.agent_files[layout.MANAGER_TOKEN] = self.identity.SerializeToString()
+        self._manager_token_due = 0.0
         hdfs_tokens = (token for token in self.tokens.values() if token.kind == HDFS_TOKEN)
         self._replace_at = min(map(half_life, hdfs_tokens), default=0.0)
         self._issued: list[tuple[str, Token]] = []  # by this master, each with its file system
@@ -61,13 +63,18 @@ class CredentialRenewer:
             return
         self.identity = user
         # One service that is down must not let the credentials of another lapse.
-        for step in (self._replace_tokens, self._renew_tokens, self._replace_tickets):
+        for step in (
+            self._replace_tokens,
+            self._renew_tokens,
+            self._replace_manager_token,
+            self._replace_tickets,
+        ):
             try:
                 await step(user)
             except AppmasterError as error:
                 self._retry_soon(error)
         token_file = os.path.basename(os.environ["HADOOP_TOKEN_FILE_LOCATION"])
-        self.renewed_files = {token_file: Credentials(self.tokens).encode(), **self.ticket_file}
+        self.renewed_files = {token_file: Credentials(self.tokens).encode(), **self.agent_files}
 
     async def keep_renewing(self) -> None:
         while True:
@@ -102,12 +109,21 @@ class CredentialRenewer:
             else:
                 self._issued.remove((authority, token))  # no renewal can add to it
 
+    async def _replace_manager_token(self, user: User) -> None:
+        """Agents use only the latest, so a new one is simpler than keeping the old one valid."""
+        if time.time() >= self._manager_token_due:
+            issuer = Issuer.resource_manager(self._config, user)
+            token, *_ = (await issuer.get(renewer=user.name)).values()
+            self._manager_token_due = (time.time() + await issuer.renew(token)) / 2
+            self.agent_files[layout.MANAGER_TOKEN] = token.SerializeToString()
+        self._come_back_by(self._manager_token_due)
+
     async def _replace_tickets(self, user: User) -> None:
-        if self.ticket_file:
+        if layout.TICKET in self.agent_files:
             from appmaster.engines.yarn.tickets import zookeeper_tickets
 
             ticket, lapse = await asyncio.to_thread(zookeeper_tickets, user, self._settings.state.hosts)
-            self.ticket_file = {layout.TICKET: ticket}
+            self.agent_files[layout.TICKET] = ticket
             self._come_back_by((time.time() + lapse) / 2)
 
     def _retry_soon(self, error: AppmasterError) -> None:

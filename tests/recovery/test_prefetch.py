@@ -1,0 +1,59 @@
+"""Jobs of many short indexes, which their agent starts one after another without the master."""
+
+import os
+import signal
+from collections import Counter
+
+import psutil
+
+import appmaster
+from tests.recovery.programs import spec
+from tests.support import wait_until
+
+NOTE = 'echo "$APPMASTER_INDEX" >> "$FOLDER/journal"\n'
+ALONE = 'mkdir "$FOLDER/running" || echo overlap >> "$FOLDER/journal"\n{}rmdir "$FOLDER/running"\n'
+
+
+def start(home, command, **keys):
+    (home.folder / "journal").touch()
+    return appmaster.start(spec(home, {"task": {"kind": "job", "command": command, **keys}}))
+
+
+def ran(home):
+    return (home.folder / "journal").read_text().split()
+
+
+def test_they_keep_their_order_through_failures_slow_indexes_and_dead_masters(home, wires):
+    trouble = "case $APPMASTER_INDEX.$APPMASTER_ATTEMPT in 30.1) exit 1;; 60.*) sleep 0.5;; esac"
+    with wires.around("instance/task.100 ", "instance/task.150 "):
+        app = start(home, ALONE.format(NOTE) + trouble, instances=200, parallel=1)
+        assert app.wait().state == "succeeded"
+    assert ran(home) == [str(index) for index in sorted([*range(200), 30])]
+
+
+def test_each_index_runs_once_in_a_fresh_folder_and_leaves_only_what_it_wrote(home):
+    fresh = 'test -z "$(ls -A)$(ls -A "$APPMASTER_DATA_DIR")" && test "$(pwd -P)" = "$PWD" || exit 10\n'
+    leaves = "case $APPMASTER_INDEX in *07) touch kept;; *13) chmod 700 .;; esac"
+    app = start(home, f"{fresh}{NOTE}{leaves}", instances=1500, parallel=4)
+    assert app.wait().state == "succeeded"
+    assert Counter(ran(home)) == Counter(map(str, range(1500)))
+    assert app.fetch("task.1407", "kept") == b""
+    (folder,) = (home.path / "apps").iterdir()
+    assert len(os.listdir(folder / "work")) == 15 and os.listdir(folder / "data") == []
+
+
+def test_a_dead_agent_loses_no_index(home):
+    app = start(home, NOTE, instances=2000, parallel=4)
+    wait_until(lambda: len(ran(home)) > 100)
+    (agent,) = (each for each in home.processes() if is_agent(each))
+    agent.send_signal(signal.SIGKILL)
+    assert app.wait().state == "succeeded"
+    assert set(ran(home)) == set(map(str, range(2000))) and len(ran(home)) <= 2000 + 4 * 9
+
+
+def is_agent(process):
+    """A child has the same command line until it has become the index's program."""
+    try:
+        return "appmaster.agent" in process.cmdline() and "guard" in process.parent().cmdline()
+    except psutil.Error:
+        return False
