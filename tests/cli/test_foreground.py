@@ -14,7 +14,7 @@ from tests.support.terminal import Terminal
 
 POLITE = {"command": "trap 'echo goodbye; exit' TERM; echo hello; sleep 1000 & wait"}
 STUBBORN = {"command": "trap '' TERM; setsid sleep 1000 & echo hello; wait"}
-CHATTY = {"command": "yes"}
+CHATTY = {"command": "yes | head -c 20M; exec sleep 1000"}  # fills any pipe, and is not rotated away
 
 
 def running(home, runnables, **keywords):

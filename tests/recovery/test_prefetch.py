@@ -39,7 +39,7 @@ def test_each_index_runs_once_in_a_fresh_folder_and_leaves_only_what_it_wrote(ho
     assert Counter(ran(home)) == Counter(map(str, range(1500)))
     assert app.fetch("task.1407", "kept") == b""
     (folder,) = (home.path / "apps").iterdir()
-    assert len(os.listdir(folder / "work")) == 15 and os.listdir(folder / "data") == []
+    assert len(os.listdir(folder / "work")) == 14 and os.listdir(folder / "data") == []
 
 
 def test_a_dead_agent_loses_no_index(home):

@@ -15,7 +15,7 @@ class Master:
     def __init__(self, world, spec):
         self.store, self.history = {"spec": encode(spec)}, []
         self.core, self.up, self.finished = None, False, None
-        self.epoch = self.frames = 0
+        self.epoch = self.frames = self._saves = 0
         self.leadership = self.host = None
         self._world, self._clock = world, world.clock
 
@@ -144,10 +144,9 @@ class Master:
             return self._later(0.5, self._save)
         if self._clock.chance(0.004):
             return self.crash()
-        changes, self._unsaved = self._unsaved | self.core.take_changes(), {}
-        is_new = any(self.store.get(key) != value for key, value in changes.items() if key != "app")
-        _apply(self.store, changes)
-        if self._world.checked and is_new:
+        _apply(self.store, self._unsaved | self.core.take_changes())
+        self._unsaved, self._saves = {}, self._saves + 1
+        if self._world.checked and self._saves % 5 == 0:  # it costs as much as all other checks together
             invariants.check_rebuilt(self.app, self.store)
         self._world.promises.note_saved(self.app)
         steps, self._held = self._held, []

@@ -59,7 +59,7 @@ def test_a_master_that_does_not_see_its_successor_is_still_fenced(master, place,
     successor = place()
     successor.take_over()
     for _ in range(commits):
-        successor.commit({"padding": bytes(200_000)})  # snapshots, which delete the old master's chunks
+        successor.commit({"padding": os.urandom(200_000)})  # snapshots, which delete the old master's chunks
     with pytest.raises(UnavailableError):
         master.commit({"stale": b"1"})
     successor.commit({"new": b"1", "padding": None})

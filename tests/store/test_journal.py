@@ -1,6 +1,7 @@
 """The journal on each of its back ends."""
 
 import json
+import os
 
 import pytest
 
@@ -22,13 +23,13 @@ def test_the_saved_state_stays_flat(master, place):
         master.commit({"a": b"%d" % turn})
     assert len(backend.list_chunks()) <= LONGEST_JOURNAL
     for _ in range(30):
-        master.commit({"padding": bytes(100_000)})
+        master.commit({"padding": os.urandom(100_000)})
     assert sum(map(len, backend.read_chunks(backend.list_chunks()))) < 400_000
 
 
 @pytest.mark.parametrize("applied", [False, True])
 def test_a_commit_with_an_unknown_outcome_is_whole_or_absent(master, place, applied, monkeypatch):
-    backend, change = master._backend, {"a": bytes(1_800_000), "b": b"1"}
+    backend, change = master._backend, {"a": os.urandom(1_800_000), "b": b"1"}
 
     def lose_the_reply(*arguments, swap=backend.swap_head):
         monkeypatch.undo()

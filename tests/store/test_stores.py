@@ -1,5 +1,6 @@
 """What every `Store` promises. A new back end adds its name here, and a fixture in `conftest`."""
 
+import os
 import random
 import threading
 
@@ -37,7 +38,7 @@ def test_a_replaced_master_changes_nothing(master, place, size):
     successor.take_over()
     for _ in range(2):
         with pytest.raises(FencedError):
-            master.commit({"stale": bytes(size)})
+            master.commit({"stale": os.urandom(size)})
     successor.commit({"new": b"1"})
     assert place().read() == {"first": b"1", "new": b"1"}
 
@@ -52,7 +53,7 @@ def test_a_reader_sees_whole_commits_and_disturbs_no_master(master, place):
     thread = threading.Thread(target=read)
     thread.start()
     for turn in range(200):
-        master.commit({"a": b"%d" % turn, "padding": bytes(20_000), "b": b"%d" % turn})
+        master.commit({"a": b"%d" % turn, "padding": os.urandom(20_000), "b": b"%d" % turn})
     done.set()
     thread.join()
     assert seen and all(records.get("a") == records.get("b") for records in seen)

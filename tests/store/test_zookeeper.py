@@ -1,5 +1,7 @@
 """What is particular to the back end in ZooKeeper."""
 
+import os
+
 import pytest
 from kazoo.client import KazooClient
 from kazoo.exceptions import ConnectionLoss, NoAuthError
@@ -34,7 +36,7 @@ def test_a_small_commit_is_one_request(master):
 @pytest.mark.parametrize("applied", [False, True])
 @pytest.mark.parametrize("failing", [1, 2, 3])
 def test_a_commit_of_several_requests_is_whole_or_absent(master, place, applied, failing, monkeypatch):
-    calls, change = [], {"a": bytes(1_800_000), "b": b"1"}
+    calls, change = [], {"a": os.urandom(1_800_000), "b": b"1"}
 
     def lose_one_reply(transaction, run=zookeeper._run):
         calls.append(transaction)
