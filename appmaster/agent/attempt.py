@@ -61,7 +61,8 @@ class AttemptRunner:
         self._ready = asyncio.Event()
         self._probing: asyncio.Task[None] | None = None
         self._reloading: asyncio.Task[None] | None = None
-        self._stopping: asyncio.Task[None] | None = None
+        self._is_stopping = False
+        self._preparing_stop: asyncio.Task[None] | None = None
         self._transfers: Transfers | None = None
         if runnable.outputs or runnable.inputs:
             from appmaster.agent import transfers  # most agents never need it
@@ -98,8 +99,12 @@ class AttemptRunner:
             asyncio.get_running_loop().call_later(grace, self._transfers.interrupt, outcome)
         if self._tree is None:
             self.kill(outcome)
-        elif self._stopping is None and not self._tree.gone.done():
-            self._stopping = background(self._stop(self._tree, drain, outcome))
+        elif not self._is_stopping and not self._tree.gone.done():
+            self._is_stopping = True
+            if self._probing or self._announced or drain or self._runnable.stop.command:
+                self._preparing_stop = background(self._prepare_and_terminate(self._tree, drain, outcome))
+            else:
+                self._terminate(self._tree, outcome)
 
     def kill(self, outcome: Exit) -> None:
         self._set_outcome(outcome)
@@ -223,7 +228,7 @@ class AttemptRunner:
             self._probing.cancel()
         self._publish()
         await self._commands.close()
-        for task in (self._reloading, self._stopping):
+        for task in (self._reloading, self._preparing_stop):
             if task:
                 task.cancel()
         self._log.end()
@@ -277,7 +282,7 @@ class AttemptRunner:
 
     def _publish(self) -> None:
         """Bring discovery up to date."""
-        serving = self._ready.is_set() and not self._stopping and not self._outcome
+        serving = self._ready.is_set() and not self._is_stopping and not self._outcome
         ports = self.report.ports | self._announced if serving else {}
         self._context.endpoints.publish(self.report.serial, self._runnable.name, ports)
 
@@ -286,7 +291,7 @@ class AttemptRunner:
         detail = f"over its memory limit of {limit}: it used {format_size(memory)}"
         self.kill(Exit(Cause.OUT_OF_MEMORY, detail=detail))
 
-    async def _stop(self, tree: Tree, drain: float, outcome: Exit) -> None:
+    async def _prepare_and_terminate(self, tree: Tree, drain: float, outcome: Exit) -> None:
         policy = self._runnable.stop
         if self._probing:
             self._probing.cancel()
@@ -301,6 +306,11 @@ class AttemptRunner:
             self._log_outcome(
                 "the stop command", await self._commands.run(policy.command, max(policy.grace, 1.0))
             )
+        self._terminate(tree, outcome)
+
+    def _terminate(self, tree: Tree, outcome: Exit) -> None:
+        policy = self._runnable.stop
+        self._set_outcome(outcome)
         tree.terminate(_signal_number(policy.signal))
         asyncio.get_running_loop().call_later(policy.grace, tree.kill)
 

@@ -24,7 +24,7 @@ from appmaster.agent.tunnels import Tunnels, forward
 from appmaster.agent.uploads import LogUploads, file_parts
 from appmaster.core import effects
 from appmaster.core.events import AgentConnected, AttemptReported
-from appmaster.core.types import Cause, Exit, Phase
+from appmaster.core.types import STOPPED, Cause, Exit, Phase
 from appmaster.engines.agent_hooks import AgentHooks
 from appmaster.engines.watchdog import Watchdog
 from appmaster.host.files import write_atomically
@@ -36,7 +36,6 @@ from appmaster.link.agent_config import AgentConfig
 from appmaster.spec.model import Runnable
 
 log = logging.getLogger(__name__)
-_STOPPED = Exit(Cause.STOPPED)
 _LOST = Exit(Cause.AGENT_LOST)
 _UPLOAD_TIMEOUT = 3.0  # after `Quit`; a reader that is slower finds the rest in the files
 
@@ -136,7 +135,7 @@ class Agent:
                 self._context.ports.vacate(message.container)
                 self._context.scratch.vacate(message.container)
                 if attempt := self._by_container.get(message.container):
-                    attempt.kill(_STOPPED)
+                    attempt.kill(STOPPED)
             case effects.Define():
                 self._runnables[message.revision] = message.runnable
             case effects.Reload():
@@ -201,7 +200,7 @@ class Agent:
         if attempt := self._attempts.get(order.serial):
             attempt.stop(order.drain, order.outcome)
         else:
-            unknown = AttemptReported(self.id, order.serial, Phase.EXITED, exit=_STOPPED)
+            unknown = AttemptReported(self.id, order.serial, Phase.EXITED, exit=STOPPED)
             self._on_report(self._exits.get(order.serial, unknown))
 
     def _on_report(self, report: AttemptReported) -> None:

@@ -8,7 +8,7 @@ from appmaster.core.effects import Define, Launch, Recall, Stop
 from appmaster.core.reasons import Code, Reason
 from appmaster.core.records import Attempt, GivenValues, InstanceRecord, StopOrder
 from appmaster.core.runnable_state import RunnableState
-from appmaster.core.types import Cause, Exit, Seconds
+from appmaster.core.types import STOPPED, Cause, Exit, Seconds
 from appmaster.spec.model import Runnable
 from appmaster.spec.revisions import digest
 
@@ -138,7 +138,7 @@ def _outcome(reason: Reason) -> Exit:
         return Exit(Cause.TIMED_OUT, detail=f"it ran for {reason.values[0]}")
     if reason.code is Code.OUTLASTS_ALLOCATION:
         return Exit(Cause.TIMED_OUT, detail=str(reason))
-    return Exit(Cause.STOPPED)
+    return STOPPED
 
 
 def _drain(runnable: RunnableState, attempt: Attempt) -> Seconds:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from appmaster.core.output_table import StoredOutputs
-from appmaster.core.types import AppState, Cause, Exit, InstanceId, Ports, Seconds
+from appmaster.core.types import STOPPED, AppState, Cause, Exit, InstanceId, Ports, Seconds
 from appmaster.spec.model import Runnable
 
 MOST_PREFETCHED = 8  # `Launch` orders that wait in one container
@@ -113,7 +113,7 @@ class Stop(Order, frozen=True):
 
     serial: int
     drain: Seconds = 0.0
-    outcome: Exit = Exit(Cause.STOPPED)  # to report, unless the attempt has ended by itself
+    outcome: Exit = STOPPED  # to report, unless the attempt has ended by itself
 
 
 class Publish(Order, frozen=True):

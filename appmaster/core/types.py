@@ -171,6 +171,9 @@ class Exit(Struct, frozen=True):
     outputs_size: int = 0  # of the archive that a success has stored
 
 
+STOPPED = Exit(Cause.STOPPED)
+
+
 class ClusterNode(Struct, frozen=True):
     host: str
     rack: str = ""
