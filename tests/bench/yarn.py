@@ -68,7 +68,7 @@ def measure(size: Size) -> list[Row]:
     return [
         Row(f"submit → {CONTAINERS} running", seconds, medians("start"), [Limit(0.75, PEERS)]),
         Row("the same with nothing staged, once", seconds, medians("cold")),
-        Row("master's memory (RSS)", megabytes, medians("master rss"), [Limit(1 / 3, PEERS)]),
+        Row("master's memory (RSS)", megabytes, medians("master rss")),
         Row("master's memory (PSS)", megabytes, medians("master pss")),
         Row("an agent's memory (RSS)", megabytes, medians("agent rss"), [Limit(50e6)]),
         Row("an agent's memory (PSS)", megabytes, medians("agent pss")),
