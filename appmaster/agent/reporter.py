@@ -17,13 +17,15 @@ class Reporter:
         self.report = AttemptReported(agent, launch.serial, Phase.LAUNCHED)
         self.prefetched: list[Launch] = []
         self._send = send
-        self._brief = (
-            asyncio.get_running_loop().call_later(launch.brief, self._speak) if launch.brief else None
+        self._quiet_timer = (
+            asyncio.get_running_loop().call_later(launch.quiet_for, self._report_now)
+            if launch.quiet_for
+            else None
         )
 
     def prefetch(self, launch: Launch) -> None:
         last = self.prefetched[-1] if self.prefetched else self.report
-        if self._brief and launch.after == last.serial:
+        if self._quiet_timer and launch.after == last.serial:
             self.prefetched.append(launch)
 
     def note(self, **changes: object) -> None:
@@ -34,24 +36,24 @@ class Reporter:
         report = replace(self.report, **changes)
         if report != self.report and self.report.phase != Phase.EXITED:
             self.report = report
-            if not self._brief:
+            if not self._quiet_timer:
                 self._send(report)
 
     def exit(self, exit: Exit) -> None:
-        self._end_silence()
+        self._cancel_timer()
         self.note(phase=Phase.EXITED, probe_miss="", exit=exit)
         self._send(self.report)
 
-    def take_report(self) -> AttemptReported:
-        """For a master that is to hear of it now."""
-        self._end_silence()
+    def report_and_drop_prefetched(self) -> AttemptReported:
+        """For a master that is to hear of it now, and will then count the prefetched launches as dropped."""
+        self._cancel_timer()
         self.prefetched.clear()
         return self.report
 
-    def _speak(self) -> None:
-        self._send(self.take_report())
+    def _report_now(self) -> None:
+        self._send(self.report_and_drop_prefetched())
 
-    def _end_silence(self) -> None:
-        if self._brief:
-            self._brief.cancel()
-            self._brief = None
+    def _cancel_timer(self) -> None:
+        if self._quiet_timer:
+            self._quiet_timer.cancel()
+            self._quiet_timer = None

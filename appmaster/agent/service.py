@@ -105,7 +105,10 @@ class Agent:
 
     def hello(self, epoch: int) -> messages.Hello:
         context = self._context
-        reports = (*(each.reporter.take_report() for each in self._attempts.values()), *self._exits.values())
+        reports = (
+            *(each.reporter.report_and_drop_prefetched() for each in self._attempts.values()),
+            *self._exits.values(),
+        )
         report = AgentConnected(
             self.id, reports, tuple({*context.ports.containers, *context.scratch.folders}), self._config.host
         )

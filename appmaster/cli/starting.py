@@ -119,7 +119,8 @@ def resume(
 ) -> None:
     """Continue a lost, failed, stopped or killed application, and print its id.
 
-    Restart limits start afresh, and indexes that have succeeded are skipped.
+    Restart limits start afresh, and indexes that have succeeded are skipped. One that has succeeded needs a
+    SPEC that adds work.
     """
     with Display() as display:
         resumed = connect(app, display).resume(

@@ -12,7 +12,7 @@ from appmaster.core.types import STOPPED, Cause, Exit, Seconds
 from appmaster.spec.model import Runnable
 from appmaster.spec.revisions import digest
 
-BRIEF: Seconds = 0.1  # a job's attempt that ends within this time is reported only once
+SHORT: Seconds = 0.1  # a job's attempt that ends within this time is reported only once
 DRAIN: Seconds = 2.0  # by default, where others use the runnable's `.all`
 RELOAD_TIMEOUT: Seconds = 30.0  # a stop waits no longer than this for dependents' `on_change` commands
 
@@ -58,9 +58,9 @@ def run_id(runnable: RunnableState, index: int) -> str:
     return f"{runnable.record.run_base}-{index}"
 
 
-def brief_time(spec: Runnable) -> Seconds:
-    """None at all where the start itself matters: for its addresses, or for where the `data` is."""
-    return BRIEF if spec.kind == "job" and not (spec.ports or spec.data or spec.gang) else 0.0
+def quiet_time(spec: Runnable) -> Seconds:
+    """0 where the start itself matters: for its addresses, or for where the `data` is."""
+    return SHORT if spec.kind == "job" and not (spec.ports or spec.data or spec.gang) else 0.0
 
 
 def send_launch(
@@ -95,7 +95,7 @@ def send_launch(
             matrix=runnable.combinations.values_of(index),
             inputs=inputs.of(app, runnable),
             hold=attempt.awaits_gang,
-            brief=brief_time(runnable.spec),
+            quiet_for=quiet_time(runnable.spec),
             after=after,
         )
     )

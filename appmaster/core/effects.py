@@ -89,9 +89,8 @@ class Launch(Order, frozen=True):
     matrix: dict[str, str] = {}  # the index's combination
     inputs: dict[str, dict[int, StoredOutputs]] = {}  # by job and index
     hold: bool = False  # stay at RESERVED until the same serial is launched again without `hold`
-    brief: Seconds = 0.0  # for so long, report nothing but an exit
-    # It is prefetched behind this serial. It is dropped unless that one exits with 0 while it is `brief`.
-    after: int = 0
+    quiet_for: Seconds = 0.0  # for so long, report nothing but an exit
+    after: int = 0  # prefetched: start once this serial exits with 0 within its `quiet_for`, else never
 
 
 class Recall(Order, frozen=True):

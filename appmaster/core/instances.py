@@ -58,7 +58,7 @@ def _advance(app: App, runnable: RunnableState, instance: InstanceRecord) -> Sta
         status = _deactivate(app, runnable, instance)
     if instance.outgoing or (instance.attempt and instance.attempt.stop):
         attempts.send_stops(app, runnable, instance)
-    elif instance.attempt and runnable.is_brief and runnable.may_prefetch:
+    elif instance.attempt and runnable.last_was_short and runnable.may_prefetch:
         prefetch.extend(app, runnable, instance, instance.attempt)
     if runnable.references.used or runnable.references.reloading:
         references.reload(app, runnable, instance)

@@ -3,8 +3,10 @@
 They queue behind an attempt in its container, and are saved with that container. To everything else they are
 still queued. The agent starts the first when the attempt exits with 0, and says so in the report of that
 exit. Any other report of the attempt means that the agent has dropped them all, so none waits behind a
-failure, or for longer than `attempts.BRIEF`.
+failure, or for longer than `attempts.SHORT`.
 """
+
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -82,10 +84,10 @@ def note_report(
 ) -> None:
     """Call it before the rest of the report is recorded."""
     container = app.running.containers[attempt.container]
-    runnable.is_brief = bool(
+    runnable.last_was_short = bool(
         report.exit
         and attempt.reported.phase is Phase.LAUNCHED
-        and attempts.brief_time(runnable.spec)
+        and attempts.quiet_time(runnable.spec)
         and exits.is_success(runnable.spec.restart, report.exit)
     )
     if report.followed_by in container.prefetched:
@@ -111,18 +113,29 @@ def _pass_on(
     app.instance_changed(new)
     if container.lost:
         attempts.begin_stop(app, new, attempt, reasons.of_exit(container.lost))
+    elif attempt.inputs != runnable.record.inputs:
+        attempts.begin_stop(app, new, attempt, reasons.because(reasons.Code.INPUTS_CHANGED))
+
+
+def is_waiting(app: App, serial: int) -> bool:
+    """Whether it is prefetched, and not known to have started."""
+    return any(serial in container.prefetched for container in _containers_with_queues(app))
+
+
+def _containers_with_queues(app: App) -> Iterator[Container]:
+    for runnable in app.running.runnables.values():
+        for instance in runnable.active_instances() if runnable.prefetched else ():
+            if (container := app.running.containers.get(instance.container)) and container.prefetched:
+                yield container
 
 
 def recall_all(app: App) -> None:
     """After a user's request, which may have made some of them unwanted or outdated."""
-    for runnable in app.running.runnables.values():
-        for instance in runnable.active_instances() if runnable.prefetched else ():
-            if (container := app.running.containers.get(instance.container)) and container.prefetched:
-                app.effects.append(Recall(container.agent, container.id))
+    app.effects += [Recall(each.agent, each.id) for each in _containers_with_queues(app)]
 
 
-def blameless(runnable: RunnableState, container: Container, exit: Exit) -> Exit:
-    """For the end of a container. If it has prefetched indexes, nobody knows which of them was running."""
+def excuse_container_end(runnable: RunnableState, container: Container, exit: Exit) -> Exit:
+    """The exit to record. With prefetched indexes nobody knows which one ran, so it counts against none."""
     if not container.prefetched or exit.cause not in exits.AGAINST_INSTANCE:
         return exit
     runnable.may_prefetch = False  # so that the next time, the culprit is known

@@ -127,7 +127,7 @@ def container_ended(app: App, event: ContainerEnded) -> None:
         containers.release(app, container)
         exits.empty_container_ended(app, instance, container.host, exit)
         return
-    exit = prefetch.blameless(app.running.runnables[instance.id.runnable], container, exit)
+    exit = prefetch.excuse_container_end(app.running.runnables[instance.id.runnable], container, exit)
     container.lost = container.lost or exit
     account.book_container(app, container)
     if event.confirmed:

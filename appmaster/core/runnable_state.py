@@ -106,7 +106,7 @@ class RunnableState:
 
         self.active = Bitset()
         self.prefetched = Bitset()  # queued indexes that an agent has been given ahead
-        self.is_brief = False  # the latest report was of a success within `attempts.BRIEF`
+        self.last_was_short = False  # the latest report was of a success within `attempts.SHORT`
         self.may_prefetch = True
         self.in_state: dict[InstanceState, dict[int, InstanceRecord]] = {state: {} for state in InstanceState}
         self.serving: dict[int, Attempt] = {}

@@ -36,10 +36,12 @@ class Forker:
 
     def fork(self, folder: str, children: list[Child], descriptors: Sequence[int]) -> None:
         """Each child gets two of the descriptors: one for its output, and one to keep open."""
-        with self._socket:
+        try:
             socket.send_fds(self._socket, [marshal.dumps((folder, children))], descriptors)
-        if self._process.wait():
-            raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+            if self._process.wait():
+                raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        finally:
+            self.discard()  # after Ctrl-C too: until it has forked, `kill` would not find it
 
     def discard(self) -> None:
         self._socket.close()

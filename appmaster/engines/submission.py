@@ -83,13 +83,13 @@ def resume(old: Deployment, new: Spec | None, drop_overrides: bool, options: Opt
     spec = engine.check(spec, options.capacity, old)
     catalog.refuse_second(old.engine, engine.catalog(), old.name, INSTEAD_OF_RESUME, options.warn)
     old.prepare_resume(saved, spec)
-    for warning in plans.resume_warnings(saved.app, spec) if new else ():
-        options.warn(warning)
 
     def first_records(packager: Packager) -> tuple[Spec, Records]:
         if (missing := packager.inherit(old.id, saved.app.spec)) and not new:
             raise StateLostError(f"{missing} is gone or damaged. Resume with the spec, to ship it again.")
         staged = packager.stage(spec, options.progress, saved.app.spec) if new else spec
+        for warning in plans.resume_warnings(saved.app, staged) if new else ():
+            options.warn(warning)
         records = old.records()
         request = events.ResumeRequested(staged if new else None, same_id=manifest.id == old.id)
         return staged, records | {next(requests.new_keys(records)): requests.encode(request)}

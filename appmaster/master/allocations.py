@@ -34,21 +34,26 @@ class Allocations:
         for output in self.pool.take_outputs(self._loop.now):
             if isinstance(output, CoreEvent):
                 self._loop.post(output)
-            else:
-                self._loop.after_save(partial(self._call_allocator, output))
+                continue
+            if isinstance(
+                output, CancelRequest
+            ):  # at once too, or the allocator would go on looking meanwhile
+                self._allocator.cancel(output.request)
+            self._loop.after_save(partial(self._call_allocator, output))
         if self._timer:
             self._timer.cancel()
         if (at := self.pool.wake_at) is not None:
             self._timer = asyncio.get_running_loop().call_later(at - self._loop.now, self.flush)
 
     def _call_allocator(self, call: AllocatorCall) -> None:
+        """While the call waited for the save, its allocation may have gone, or been granted anew."""
         match call:
             case RequestContainer():
                 self._allocator.request(call)
             case CancelRequest():
                 self._allocator.cancel(call.request)
-            case StartAllocation():
+            case StartAllocation() if call.allocation in self.pool:
                 self._allocator.start_agent(call.allocation, call.runnable)
-            case ReleaseAllocation():
+            case ReleaseAllocation() if call.allocation not in self.pool:
                 self._agents.dismiss(call.allocation)
                 self._allocator.release(call.allocation)

@@ -42,8 +42,8 @@ class LoopObserver(Protocol):
     def notice(self, notice: Notice) -> None: ...
 
 
-class Planner(Protocol):
-    """The pool's side. It answers before the save, so a release and the next launch share one commit."""
+class PoolAdapter(Protocol):
+    """The pool answers before the save, so a release and the next launch share one commit."""
 
     def handle(self, input: PoolEffect) -> None: ...
 
@@ -170,9 +170,9 @@ class Loop:
     def _refusal(self) -> UnavailableError:
         return UnavailableError(f"{NOTHING_CHANGED}the state cannot be saved: {self.store_problem}")
 
-    async def run(self, planner: Planner, perform: Callable[[Effect], None]) -> None:
+    async def run(self, pool: PoolAdapter, perform: Callable[[Effect], None]) -> None:
         """Ends only by raising: `FencedError`, or a bug."""
-        self._planner, self._perform = planner, perform
+        self._pool, self._perform = pool, perform
         await asyncio.gather(self._handle_events(), self._save())
 
     async def _handle_events(self) -> None:
@@ -182,7 +182,7 @@ class Loop:
             while self._queue and time.monotonic() < until:
                 self._handle_event(*self._queue.popleft())
                 if not self._queue:
-                    self._planner.flush()
+                    self._pool.flush()
             if not self._queue:
                 self._queued.clear()
             self._unsaved.set()
@@ -215,7 +215,7 @@ class Loop:
             elif isinstance(effect, WakeAt):
                 self._wake_at(effect.at)
             elif isinstance(effect, PoolEffect):
-                self._planner.handle(effect)
+                self._pool.handle(effect)
             else:
                 self._held.append(effect)
         if self.observer:

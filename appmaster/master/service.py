@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from appmaster.api.endpoints import endpoints_of
-from appmaster.core import events, plans
+from appmaster.core import events, plans, prefetch
 from appmaster.core.records import decode
 from appmaster.core.types import InstanceId, Target
 from appmaster.errors import NotFoundError, RefusedError, UsageError, VersionError
@@ -196,7 +196,9 @@ class Service:
 
     async def set_property(self, request: pb.SetPropertyRequest) -> pb.Property:
         id = InstanceId.parse(request.instance)
-        runnable = self._app.running.runnables.get(id.runnable)
+        # A prefetched index may call before the report of its start has come.
+        while (runnable := self._app.running.runnables.get(id.runnable)) and id.number in runnable.prefetched:
+            await self._loop.saved.next.wait()
         if not runnable or id.number not in runnable.instances:
             raise NotFoundError(f"{id} is not running")
         self._loop.check_store()
@@ -205,6 +207,8 @@ class Service:
         return pb.Property(version=new.version)
 
     async def announce(self, request: pb.AnnounceRequest) -> pb.Empty:
+        while prefetch.is_waiting(self._app, request.serial):
+            await self._loop.saved.next.wait()
         await self._loop.submit(events.AnnounceRequested(request.serial, request.name, request.port))
         return pb.Empty()
 

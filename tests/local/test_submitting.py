@@ -1,6 +1,7 @@
 """What the local engine refuses, and the surroundings that it must work in."""
 
 import os
+import socket
 import subprocess
 import sys
 import tarfile
@@ -139,3 +140,30 @@ def test_the_start_imports_nothing_slow_that_it_does_not_need(module, unwanted):
         [sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True
     )
     assert set(unwanted.split()).isdisjoint(loaded.split())
+
+
+def test_ctrl_c_while_the_master_and_the_agent_load_leaves_nothing(home, monkeypatch):
+    def send_and_interrupt(*arguments, send=socket.send_fds):
+        send(*arguments)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(socket, "send_fds", send_and_interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        appmaster.start({"name": "app", "runnables": {"w": {"command": "sleep 600"}}})
+    assert (home.processes(), home.json("list", "--all")) == ([], [])
+
+
+def test_a_start_that_is_refused_leaves_no_process_loading(home):
+    home("start", "missing.yaml", status=2)
+    assert home.processes() == []
+
+
+def test_resume_does_not_take_unchanged_files_for_a_new_version(home):
+    def spec(*values):
+        return home.spec(
+            {"t": {"kind": "job", "matrix": {"x": list(values)}, "command": "true", "files": ["f"]}}
+        )
+
+    (home.folder / "f").touch()
+    home("run", spec(1, 2))
+    assert "warning" not in home("resume", "app", spec(1, 2, 3)).stderr

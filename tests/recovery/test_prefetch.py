@@ -1,13 +1,21 @@
 """Jobs of many short indexes, which their agent starts one after another without the master."""
 
+import asyncio
 import os
 import signal
 from collections import Counter
+from unittest.mock import AsyncMock, Mock
 
 import psutil
 
 import appmaster
+from appmaster.master.notifier import Notifier
+from appmaster.master.service import Service
+from appmaster.store.properties import Properties
+from appmaster.v1 import appmaster_pb2 as pb
 from tests.recovery.programs import spec
+from tests.simulation.specs import checked
+from tests.simulation.world import World
 from tests.support import wait_until
 
 NOTE = 'echo "$APPMASTER_INDEX" >> "$FOLDER/journal"\n'
@@ -49,6 +57,34 @@ def test_a_dead_agent_loses_no_index(home):
     agent.send_signal(signal.SIGKILL)
     assert app.wait().state == "succeeded"
     assert set(ran(home)) == set(map(str, range(2000))) and len(ran(home)) <= 2000 + 4 * 9
+
+
+async def test_a_call_from_a_prefetched_index_waits_for_the_report_of_its_start():
+    world = World(
+        checked(
+            {
+                "task": {
+                    "kind": "job",
+                    "command": ["x"],
+                    "instances": 9,
+                    "parallel": 1,
+                    "env": {"TAKES": "0.05"},
+                }
+            }
+        )
+    )
+    world.master.boot()
+    task = world.master.app.running.runnables["task"]
+    assert world.clock.run(1, until=lambda: 2 in task.prefetched)
+    loop = Mock(saved=Notifier(), sync=AsyncMock(), properties=Properties({}))
+    service = Service(Mock(loop=loop, app=world.master.app), Mock())
+    call = asyncio.create_task(
+        service.set_property(pb.SetPropertyRequest(instance="task.2", key="k", value="v"))
+    )
+    await asyncio.sleep(0)
+    assert world.clock.run(1, until=lambda: 2 in task.instances)
+    loop.saved.fire()
+    assert (await call).version == 1
 
 
 def is_agent(process):

@@ -22,7 +22,7 @@ class Process:
         self.agent, self.launch, self.runnable, self.report = agent, launch, runnable, report
         self.instance, self.values = launch.instance, launch.values
         self.stopping, self.began = False, None
-        self.silent, self.prefetched = bool(launch.brief), []
+        self.silent, self.prefetched = bool(launch.quiet_for), []
 
     def take_report(self):
         self.silent, self.prefetched = False, []
@@ -154,8 +154,8 @@ class Agent:
             self.id, order.serial, Phase.RESERVED, ports=ports, values_digest=order.values_digest
         )
         process = self.processes[order.serial] = Process(self, order, runnable, report)
-        if order.brief:
-            self._clock.after(order.brief, self._end_silence, process)
+        if order.quiet_for:
+            self._clock.after(order.quiet_for, self._end_silence, process)
         if self._clock.chance(0.02):
             self.end(process, Exit(Cause.NOT_STARTED, detail="a port is taken"))
         elif self._clock.now < self._world.shortage_until:
@@ -185,7 +185,7 @@ class Agent:
             clock.after(0.1, self.end, process, Exit(Cause.EXITED, 10))
         if process.says("TAKES"):
             takes = float(process.runnable.env["TAKES"][0])
-            takes += 1 if launch.brief > takes and clock.chance(0.05) else 0
+            takes += 1 if launch.quiet_for > takes and clock.chance(0.05) else 0
             clock.after(takes, self.end, process, Exit(Cause.EXITED, 0))
 
     def _update(self, process, **changes):

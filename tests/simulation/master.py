@@ -5,7 +5,7 @@ from functools import partial
 from appmaster.core import effects, events
 from appmaster.core.machine import Core
 from appmaster.core.records import encode
-from appmaster.engines.pool import Pool, PoolEffect, ReleaseAllocation
+from appmaster.engines.pool import Pool, PoolEffect, ReleaseAllocation, StartAllocation
 from appmaster.errors import AppmasterError
 from tests.simulation import invariants
 from tests.simulation.leases import Leadership
@@ -111,7 +111,11 @@ class Master:
         self._flush_by(self._pool.wake_at)
 
     def _call_allocator(self, call):
+        if isinstance(call, StartAllocation) and call.allocation not in self._pool:
+            return
         if isinstance(call, ReleaseAllocation):
+            if call.allocation in self._pool:
+                return
             self._dismiss(call.allocation)
         self._world.cluster.perform(call)
 

@@ -176,6 +176,7 @@ class YarnAllocator:
     async def finish(self, state: AppState, reason: str) -> None:
         for task in self._tasks:
             task.cancel()
+        await self._credentials.cancel_manager_tokens()
         # A stop that was asked for is no failure.
         await self._scheduler.finish(_FINAL.get(state, yarn.APP_SUCCEEDED), f"{state}: {reason}")
 

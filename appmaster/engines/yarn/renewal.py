@@ -5,6 +5,8 @@ import logging
 import math
 import os
 import time
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
 from appmaster.engines.yarn import layout
@@ -47,6 +49,7 @@ class CredentialRenewer:
             self.identity = given.token(RESOURCE_MANAGER_TOKEN)
             self.agent_files[layout.MANAGER_TOKEN] = self.identity.SerializeToString()
         self._manager_token_due = 0.0
+        self._manager_tokens: deque[Token] = deque(maxlen=2)  # earlier ones have lapsed
         hdfs_tokens = (token for token in self.tokens.values() if token.kind == HDFS_TOKEN)
         self._replace_at = min(map(half_life, hdfs_tokens), default=0.0)
         self._issued: list[tuple[str, Token]] = []  # by this master, each with its file system
@@ -81,6 +84,13 @@ class CredentialRenewer:
             await asyncio.sleep(max(self._next_round - time.time(), 1))
             await self.renew()
 
+    async def cancel_manager_tokens(self) -> None:
+        """At the application's end. YARN cancels only the tokens that it was submitted with."""
+        with suppress(AppmasterError):  # they lapse by themselves, typically within a day
+            for token in self._manager_tokens:
+                assert isinstance(self.identity, User)
+                await Issuer.resource_manager(self._config, self.identity).cancel(token)
+
     async def _replace_tokens(self, user: User) -> None:
         if time.time() >= self._replace_at:
             tokens: dict[str, Token] = {}
@@ -114,6 +124,7 @@ class CredentialRenewer:
         if time.time() >= self._manager_token_due:
             issuer = Issuer.resource_manager(self._config, user)
             token, *_ = (await issuer.get(renewer=user.name)).values()
+            self._manager_tokens.append(token)
             self._manager_token_due = (time.time() + await issuer.renew(token)) / 2
             self.agent_files[layout.MANAGER_TOKEN] = token.SerializeToString()
         self._come_back_by(self._manager_token_due)
