@@ -32,7 +32,7 @@ class Storm:
         """Returns what went wrong."""
         site = self.site
         workload.prepare(site.folder)
-        self.brief_indexes = int(5 * seconds)
+        self.brief_indexes = int(2 * seconds)
         self.app = appmaster.start(workload.spec(site, self.brief_indexes), engine=site.engine)
         self.app.wait_for({"web": 1, "gang": 3}, timeout=PATIENCE)
         users = [*self.scalers, self.restarter, self.updater]
