@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 import string
 import time
 from collections.abc import Callable
@@ -144,48 +145,40 @@ class Prober:
         values = self._workspace.values
         host = values["self.host"]
         async with asyncio.timeout_at(deadline):
-            reader, writer = await _connect(host, port)
-        try:
+            connection = await connect(host, port)
+        with connection:
             if not self._probe.path:
                 return ""
             path = quote(os.fsencode(expand(self._probe.path, values)), safe=string.punctuation)
             async with asyncio.timeout_at(deadline):
-                status = await _get(reader, writer, f"{host}:{port}", path)
-            # Servers log an error when a client hangs up on their answer.
-            with suppress(OSError, asyncio.IncompleteReadError):
-                async with asyncio.timeout(0.1):
-                    await reader.readexactly(1 << 20)
+                status = await _get(connection, f"{host}:{port}", path)
+            await _read_the_rest(connection)
             if status and status < 400:
                 return ""
             answer = f"status {status}" if status else "no HTTP response"
             return f"answers GET {redact(self._probe.path, values)} with {answer}"
-        finally:
-            writer.close()
 
 
-async def _get(
-    reader: asyncio.StreamReader, writer: asyncio.StreamWriter, authority: str, path: str
-) -> int | None:
+async def _get(connection: socket.socket, authority: str, path: str) -> int | None:
     """The status of the response; None if what comes is not HTTP."""
     import h11  # slow to import, and most agents never need it
 
-    http = h11.Connection(h11.CLIENT)
+    http, loop = h11.Connection(h11.CLIENT), asyncio.get_running_loop()
     headers = [("Host", authority), ("User-Agent", "appmaster-probe"), ("Connection", "close")]
-    for event in (h11.Request(method="GET", target=path, headers=headers), h11.EndOfMessage()):
-        writer.write(http.send(event) or b"")
+    await loop.sock_sendall(connection, http.send(h11.Request(method="GET", target=path, headers=headers)))
     with suppress(h11.RemoteProtocolError):
         while not isinstance(answer := http.next_event(), h11.ConnectionClosed):
             if isinstance(answer, h11.Response):
                 return answer.status_code
             if answer is h11.NEED_DATA:
-                http.receive_data(await reader.read(1 << 16))
+                http.receive_data(await loop.sock_recv(connection, 1 << 16))
     return None
 
 
-async def _connect(host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-    connection = await connect(host, port)
-    try:
-        return await asyncio.open_connection(sock=connection)
-    except BaseException:
-        connection.close()
-        raise
+async def _read_the_rest(connection: socket.socket) -> None:
+    """Servers log an error when a client hangs up on their answer."""
+    with suppress(OSError):
+        async with asyncio.timeout(0.1):
+            for _ in range(16):
+                if not await asyncio.get_running_loop().sock_recv(connection, 1 << 16):
+                    return

@@ -9,7 +9,18 @@ from importlib import import_module
 
 from tests.bench.figures import Size, render
 
-PARTS = ["local", "tasks", "yarn", "slurm", "kubernetes", "core", "scale", "debugging", "transfer"]
+PARTS = [
+    "local",
+    "tasks",
+    "interfaces",
+    "yarn",
+    "slurm",
+    "kubernetes",
+    "core",
+    "scale",
+    "debugging",
+    "transfer",
+]
 
 parser = argparse.ArgumentParser(
     prog="scripts/bench", description="Measure appmaster beside its peers. Exits 1 if a target is missed."
