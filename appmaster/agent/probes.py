@@ -88,7 +88,9 @@ class Prober:
     async def until_failed(self) -> str:
         misses = 0
         while True:
-            await asyncio.sleep(self._probe.interval)
+            # On a grid, so that many probes share the agent's wake-ups, which cost more than the probes.
+            interval = self._probe.interval
+            await asyncio.sleep(interval - (time.monotonic() + interval) % (interval / 10))
             miss = await self._try()
             misses = misses + miss.counts if miss else 0
             if miss and misses >= self._probe.failures:

@@ -49,8 +49,8 @@ def _calls(app: appmaster.Application, command: Callable, spec: str) -> dict[str
 
     def rpc(name: str, request: object) -> Callable:
         """The answer is left as bytes."""
-        method = channel.unary_stream(f"/appmaster.v1.AppMaster/{name}", type(request).SerializeToString)
-        return lambda: list(method(request))
+        path, encode = f"/appmaster.v1.AppMaster/{name}", type(request).SerializeToString
+        return lambda: list(channel.unary_stream(path, encode)(request))
 
     def get(path: str) -> Callable:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -86,7 +86,7 @@ def _timed(call: Callable) -> float:
     return time.monotonic() - began
 
 
-def _share_of_a_core(pids: set[int], window: float = 5.0) -> float:
+def _share_of_a_core(pids: set[int], window: float = 10.0) -> float:
     """Of the master and the agent among these."""
     pids = {pid for pid in pids if "appmaster." in _command_of(pid)}
     before = processor_time(pids)
