@@ -292,9 +292,11 @@ def version_warning(status: pb.Status) -> str:
     """A warning if the master speaks another protocol version; otherwise empty."""
     if not status.master.pid or status.master.protocol == PROTOCOL:
         return ""
+    theirs = status.master.version or "0.1"
     return (
-        f"the master of {status.name} runs appmaster {status.master.version or '0.1'}, and this is "
-        f"{VERSION}, so it cannot be updated from here. `stop` it, and `resume` it with the spec"
+        f"the master of {status.name} runs appmaster {theirs}, and this is "
+        f"{'another build' if theirs == VERSION else VERSION}, so it cannot be updated from here. "
+        "`stop` it, and `resume` it with the spec"
     )
 
 
