@@ -9,7 +9,6 @@ from appmaster.core.reasons import Code, Reason
 from appmaster.core.records import Attempt, GivenValues, InstanceRecord, StopOrder
 from appmaster.core.runnable_state import RunnableState
 from appmaster.core.types import STOPPED, Cause, Exit, Seconds
-from appmaster.spec.model import Runnable
 from appmaster.spec.revisions import digest
 
 SHORT: Seconds = 0.1  # a job's attempt that ends within this time is reported only once
@@ -58,9 +57,11 @@ def run_id(runnable: RunnableState, index: int) -> str:
     return f"{runnable.record.run_base}-{index}"
 
 
-def quiet_time(spec: Runnable) -> Seconds:
-    """0 where the start itself matters: for its addresses, or for where the `data` is."""
-    return SHORT if spec.kind == "job" and not (spec.ports or spec.data or spec.gang) else 0.0
+def quiet_time(runnable: RunnableState, index: int) -> Seconds:
+    """0 where the start itself matters: for its addresses, or for where and whether its data is kept."""
+    spec = runnable.spec
+    start_matters = spec.ports or spec.data or spec.gang or index in runnable.record.temporary_data
+    return SHORT if runnable.is_job and not start_matters else 0.0
 
 
 def send_launch(
@@ -95,7 +96,7 @@ def send_launch(
             matrix=runnable.combinations.values_of(index),
             inputs=inputs.of(app, runnable),
             hold=attempt.awaits_gang,
-            quiet_for=quiet_time(runnable.spec),
+            quiet_for=quiet_time(runnable, index),
             after=after,
         )
     )

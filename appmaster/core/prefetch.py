@@ -87,7 +87,7 @@ def note_report(
     runnable.last_was_short = bool(
         report.exit
         and attempt.reported.phase is Phase.LAUNCHED
-        and attempts.quiet_time(runnable.spec)
+        and attempts.quiet_time(runnable, instance.id.number)
         and exits.is_success(runnable.spec.restart, report.exit)
     )
     if report.followed_by in container.prefetched:
