@@ -2,7 +2,7 @@
 
 from appmaster.core import dependencies, effects, inputs
 from appmaster.core.reasons import Code
-from appmaster.core.types import Phase, UpdateState
+from appmaster.core.types import Phase
 from appmaster.spec.revisions import revisions_of
 
 
@@ -12,7 +12,8 @@ class Promises:
         self._succeeded = {}  # runnable -> its revision, and the indexes whose success was saved
         self._updated = set()  # since the last save, which may cover an update and its reversal
         self._began = None
-        self._restored = {}  # (runnable, index) -> the last serial when a rollback brought its success back
+        # Launches that may have been on their way when a success came back that an update had set aside.
+        self._overtaken = set()
         self._combinations = {}  # instance -> the values that it first ran with
         self._serials = set()
         self.most_on_one_agent = 0
@@ -34,13 +35,8 @@ class Promises:
                 updated.add(name)
             rerun = revision != runnable.revisions.work or name in updated
             succeeded = set(runnable.record.succeeded) | (set() if rerun else indexes)
-            if app.update and app.update.state in (UpdateState.ROLLING_BACK, UpdateState.ROLLED_BACK):
-                back = (
-                    succeeded
-                    - indexes
-                    - {each.id.number for each in runnable.instances.values() if not each.attempt}
-                )
-                self._restored |= {(name, index): app.record.serial for index in back}
+            for index in runnable.live & (succeeded - indexes) if app.update else ():
+                self._overtaken.update(each.serial for each in runnable.instances[index].live_attempts)
             self._succeeded[name] = runnable.revisions.work, succeeded
 
     def note_acknowledged(self, process):
@@ -66,7 +62,7 @@ class Promises:
         allowed = id.runnable in self._world.starting_first
         assert len(twins) <= allowed, f"{id} runs twice at once"
         revision, succeeded = self._succeeded.get(id.runnable, (None, ()))
-        was_on_its_way = new.launch.serial <= self._restored.get(id, 0)  # and its stop is right behind it
+        was_on_its_way = new.launch.serial in self._overtaken  # and its stop is right behind it
         assert revision != revisions_of(runnable).work or id.number not in succeeded or was_on_its_way, (
             f"{id} runs after its success"
         )
