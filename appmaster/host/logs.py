@@ -118,6 +118,7 @@ class StoredLog:
         self.id, self._files = id, files
         sizes = ((start, files.size(id.segment(start))) for start in offsets)
         self._segments = [(start, size) for start, size in sizes if size is not None]
+        self.exists = bool(self._segments)
         self.end = sum(self._segments[-1]) if self._segments else 0
 
     @property

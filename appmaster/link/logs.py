@@ -17,7 +17,15 @@ def asks_for(query: LogQuery, log: LogId) -> bool:
 def read_chunks(folder: Path, logs: Mapping[LogId, Sequence[int]], query: LogQuery) -> Iterator[LogChunk]:
     """What the query asks for of `logs`, past its cursors."""
     for stored, start in _starts(FolderFiles(folder), logs, query):
-        yield from _chunks(stored, start, query)
+        reached = max(start, query.cursors.get(stored.id.serial, 0))
+        for chunk in _chunks(stored, start, query):
+            reached = chunk.offset + len(chunk.data)
+            yield chunk
+        # A log that was deleted since it was listed ends in a gap. If its size is not known, it had a byte.
+        listed = logs[stored.id]
+        if reached < (end := stored.end if stored.exists or not listed else max(listed[-1], 1)):
+            runnable, number, attempt, serial = stored.id
+            yield LogChunk(InstanceId(runnable, number), attempt, serial, end, b"")
 
 
 def read_fetched(

@@ -103,3 +103,14 @@ def test_times_count_against_the_limit_and_are_rotated_too(tmp_path):
     with patch.object(output, "SEGMENT_BYTES", 200):
         write(tmp_path, [[b"\n"] * 2000])
     assert sum(file.stat().st_size for file in tmp_path.iterdir()) < output.SEGMENTS * 230
+
+
+@pytest.mark.parametrize(("measured", "missing"), [(True, 4), (False, 1)])
+def test_a_log_that_is_deleted_while_it_is_awaited_leaves_a_gap(tmp_path, measured, missing):
+    first, second = LogId("w", 0, 1, 1), LogId("w", 0 if measured else 1, 2, 2)
+    for log in (first, second):
+        (tmp_path / log.segment(0)).write_text("abc\n")
+    chunks = read_chunks(tmp_path, list_logs(tmp_path), LogQuery())
+    assert next(chunks).data == b"abc\n"
+    (tmp_path / second.segment(0)).unlink()
+    assert [(each.serial, each.offset, each.data) for each in chunks] == [(2, missing, b"")]
