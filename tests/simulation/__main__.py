@@ -5,13 +5,14 @@ import sys
 import time
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from tests.simulation.trial import Trial
 
 
-def attempt(seed):
+def attempt(checked, seed):
     try:
-        return Trial(seed).run(), ""
+        return Trial(seed, checked=checked).run(), ""
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         return 0, f"seed {seed}: {place.name}: {str(error).partition(chr(10))[0] or place.line}"
@@ -24,6 +25,7 @@ def main():
     parser.add_argument("runs", nargs="?", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, help="processes; by default one per core")
+    parser.add_argument("--quick", action="store_true", help="check the promises, but not the invariants")
     parser.add_argument("--replay", type=int, metavar="SEED", help="print every frame of one run")
     options = parser.parse_args()
     if options.replay is not None:
@@ -32,7 +34,9 @@ def main():
     began, frames, failures = time.monotonic(), 0, 0
     with ProcessPoolExecutor(options.jobs) as pool:
         for count, failure in pool.map(
-            attempt, range(options.first, options.first + options.runs), chunksize=10
+            partial(attempt, not options.quick),
+            range(options.first, options.first + options.runs),
+            chunksize=10,
         ):
             frames, failures = frames + count, failures + bool(failure)
             if failure:

@@ -17,7 +17,7 @@ PATIENCE = 3000.0  # virtual seconds; it covers a blacklisting and the longest s
 
 
 class Trial:
-    def __init__(self, seed, verbose=False):
+    def __init__(self, seed, verbose=False, checked=True):
         self._random = random.Random(seed)
         self._nodes = self._random.choice((1, 1, 3, 8))
         self._crowded = self._random.random() < 0.2
@@ -34,7 +34,9 @@ class Trial:
             print(f"{self._nodes} nodes", *self._runnables.items(), sep="\n")
         self._top = {"deadline": self._random.choice((20, 200))} if self._random.random() < 0.1 else {}
         spec = specs.checked(self._runnables, **self._top)
-        self.world = World(spec, seed=seed, nodes=self._nodes, memory=memory, verbose=verbose)
+        self.world = World(
+            spec, seed=seed, nodes=self._nodes, memory=memory, checked=checked, verbose=verbose
+        )
         self._clock, self._master, self._cluster = self.world.clock, self.world.master, self.world.cluster
         self._ids = itertools.count(1)
         self._unanswered = 0
