@@ -92,9 +92,11 @@ class Daemon:
         """As the loss of its machine: what the server started, such as containers, dies with it."""
         self.kill()
         while survivors := self.offspring():
-            for process in survivors:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+            # All are frozen first, or an agent could see its instance die, and report a crash.
+            for step in (psutil.Process.suspend, psutil.Process.kill):
+                for process in survivors:
+                    with suppress(psutil.NoSuchProcess):
+                        step(process)
             for process in survivors:
                 wait_until_dead(process)
 
