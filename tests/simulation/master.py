@@ -179,6 +179,8 @@ class Master:
             case effects.Finish():
                 self._world.promises.check_end(effect)
                 self.finished = effect
+            case effects.RunnableForgotten():
+                self._world.promises.note_forgotten(effect.runnable)
             case effects.RequestContainer():
                 self._world.tell_request(effect)
 

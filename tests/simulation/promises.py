@@ -39,6 +39,10 @@ class Promises:
                 self._overtaken.update(each.serial for each in runnable.instances[index].live_attempts)
             self._succeeded[name] = runnable.revisions.work, succeeded
 
+    def note_forgotten(self, name):
+        """The same save may bring a new runnable of that name, whose indexes stand for other values."""
+        self._combinations = {id: each for id, each in self._combinations.items() if id.runnable != name}
+
     def note_acknowledged(self, process):
         """An exit on an allocation that was given up may come too late for the account."""
         if process.agent.id in self._world.cluster.allocations and (consumed := process.report.exit.consumed):
