@@ -16,7 +16,7 @@ from appmaster.spec.units import format_duration
 from appmaster.v1 import appmaster_pb2 as pb
 
 MOST_UNRECORDED = 1000  # indexes with no record are listed one by one up to this many, else as ranges
-_AT_REST = (InstanceState.WAITING, InstanceState.SUCCEEDED, InstanceState.FAILED, InstanceState.STOPPED)
+_INACTIVE = (InstanceState.WAITING, InstanceState.SUCCEEDED, InstanceState.FAILED, InstanceState.STOPPED)
 Progress = Mapping[int, float]
 """The property `progress` of one runnable's instances, by index."""
 
@@ -91,7 +91,7 @@ def _list_instances(
 ) -> Steps[None]:
     records = dict(runnable.instances)
     # Most records are of active instances, which are a bitset already.
-    at_rest = (index for state in _AT_REST for index in runnable.in_state[state])
+    at_rest = (index for state in _INACTIVE for index in runnable.in_state[state])
     recorded = runnable.active | Bitset.of(at_rest)
     others: dict[int, tuple[InstanceState, Explanation]] = {}
     for state, indexes in indexes_at_rest(app, runnable).items():

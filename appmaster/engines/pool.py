@@ -151,8 +151,9 @@ class Pool:
         if self._changed:
             self._changed = False
             for held in list(self._open.values()) if self._waiting else ():
-                if self._waiting:
-                    self._fill(held)
+                self._fill(held)
+                if not self._waiting:
+                    break
         self._fresh.clear()
         if self._grows:
             self._outputs += self._unasked.values()

@@ -35,9 +35,8 @@ class Allocations:
             if isinstance(output, CoreEvent):
                 self._loop.post(output)
                 continue
-            if isinstance(
-                output, CancelRequest
-            ):  # at once too, or the allocator would go on looking meanwhile
+            # A cancel also goes at once, or the allocator would go on looking until the save.
+            if isinstance(output, CancelRequest):
                 self._allocator.cancel(output.request)
             self._loop.after_save(partial(self._call_allocator, output))
         if self._timer:
