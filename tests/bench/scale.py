@@ -59,7 +59,7 @@ def measure(size: Size) -> list[Row]:
         Row("the same during a full status", seconds, medians("p99 busy"), [Limit(0.1)]),
         Row("status of every instance", seconds, medians("full")),
         Row("report, which asks every agent", seconds, medians("report")),
-        Row("small calls, master on one core", rate, medians("calls")),
+        Row("small calls, master on one core", rate, medians("calls"), [Limit(2000, at_least=True)]),
         Row("kill -9 → all heard again, and a change saved", seconds, medians("recovery"), [Limit(15)]),
         Row(f"{job}: indexes", rate, medians("indexes")),
         Row(f"{job}: memory (RSS) at the end", megabytes, medians("memory"), [Limit(FLAT, [EARLY])]),

@@ -15,7 +15,7 @@ class Master:
     def __init__(self, world, spec):
         self.store, self.history = {"spec": encode(spec)}, []
         self.core, self.up, self.finished = None, False, None
-        self.epoch = self.frames = self._saves = 0
+        self.epoch = self.frames = 0
         self.leadership = self.host = None
         self._world, self._clock = world, world.clock
 
@@ -149,8 +149,8 @@ class Master:
         if self._clock.chance(0.004):
             return self.crash()
         _apply(self.store, self._unsaved | self.core.take_changes())
-        self._unsaved, self._saves = {}, self._saves + 1
-        if self._world.checked and self._saves % 5 == 0:  # it costs as much as all other checks together
+        self._unsaved = {}
+        if self._world.checked:
             invariants.check_rebuilt(self.app, self.store)
         self._world.promises.note_saved(self.app)
         steps, self._held = self._held, []
