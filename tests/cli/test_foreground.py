@@ -122,7 +122,7 @@ def test_on_a_terminal_progress_is_live_and_a_hang_up_stops_it(home):
     screen, terminal = pty.openpty()
     run = home.spawn(
         "run",
-        home.spec({"web": POLITE}),
+        home.spec({"web": POLITE | {"ready": {"command": f"test -e {home.folder}/go"}}}),
         stdin=terminal,
         stdout=terminal,
         stderr=terminal,
@@ -132,6 +132,9 @@ def test_on_a_terminal_progress_is_live_and_a_hang_up_stops_it(home):
     )
     os.close(terminal)
     shown = b""
+    while b"0/1 ready" not in shown:
+        shown += os.read(screen, 1 << 16)
+    (home.folder / "go").touch()
     while b"1/1 ready" not in shown or b"hello" not in shown:
         shown += os.read(screen, 1 << 16)
     assert b"\x1b[2K" in shown

@@ -7,10 +7,11 @@ from tests.support import wait_until
 
 WEB = {"web": SERVICE | NEVER_COUNT | {"instances": 2}}
 # It saves its work at TERM and exits 0, which is no success: it has not finished.
+# Slurm may signal `sleep` before the shell, so the shell must outlive it.
 CAREFUL = """
     trap 'sleep 0.5; echo saved >> "$FOLDER/journal"; exit 0' TERM
     echo started >> "$FOLDER/journal"
-    sleep 1000 & wait
+    while :; do sleep 1000 & wait; done
 """
 
 
@@ -46,7 +47,8 @@ def test_a_pilot_that_slurm_ends_is_replaced_uncounted(home, slurm, how):
 
     home.await_attempt(app, "web", 2)
     assert home.await_attempt(app, "train", 2)[0]["cause"] == "preempted"
-    wait_until(lambda: journal.read_text() == "started\nsaved\nstarted\n")
+    wait_until(lambda: journal.read_text().count("started") > 1)
+    assert journal.read_text() == "started\nsaved\nstarted\n"
 
 
 def test_a_node_dies_with_the_master_and_a_pilot(home, slurm):

@@ -14,7 +14,8 @@ from tests.slurm.support import NEVER_COUNT, SlurmHome, version_under_test
 PARALLEL, TASK_SECONDS = 4, 4
 _NOTE = 'note() { echo "$1 $APPMASTER_INDEX" >> "$JOURNAL"; }\n'
 _WEB = (
-    _NOTE + "trap 'note down; exit' TERM; sleep 1; note up; touch up.$APPMASTER_ATTEMPT; sleep 86400 & wait"
+    _NOTE + "trap 'note down; exit' TERM; sleep 1; note up; touch up.$APPMASTER_ATTEMPT; "
+    "while :; do sleep 86400 & wait; done"
 )
 _TASK = _NOTE + f"note start; sleep {TASK_SECONDS}; note done"
 
