@@ -9,7 +9,7 @@ from typing import TypeVar
 TURN = 0.003  # seconds
 # A loop that never rests starves the thread that commits: it takes the GIL back each time before that wakes.
 REST = 0.0005
-STEPS_AT_ONCE, STEPS_A_TURN = 3000, 300
+STEPS_AT_ONCE, STEPS_A_TURN = 3000, 150
 T = TypeVar("T")
 Steps = Generator[None, None, T]
 """A reading that yields after each instance or container, where it may be paused, and returns its result."""

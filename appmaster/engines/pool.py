@@ -78,6 +78,9 @@ class _Held(Struct):
     ended: bool = False
     expiring: bool = False
     declined_by: set[str] = set()  # runnables
+    full_for: set[_Purpose] = (
+        set()
+    )  # until a container leaves it; this spares a large pool most of its search
 
 
 class Pool:
@@ -208,6 +211,7 @@ class Pool:
             return
         resources.add(held.used, held.containers.pop(container), -1)
         held.gpus.pop(container, None)
+        held.full_for.clear()
         # The core did not want it there. Offered again at once, it would be declined for ever.
         if (runnable := self._untaken.pop(container, None)) and self._grows:
             held.declined_by.add(runnable)
@@ -232,10 +236,12 @@ class Pool:
         heapq.heapify(turns)
         while turns and held.id in self._open:
             _, request, demand = heapq.heappop(turns)
-            if self._has_room(held, self._waiting[request]):
-                self._carve(held, self._waiting[request], cancel=True)
-                if demand in self._queues:
-                    heapq.heappush(turns, self._turn_of(demand))
+            if not self._has_room(held, self._waiting[request]):
+                held.full_for.add(demand.purpose)
+                continue
+            self._carve(held, self._waiting[request], cancel=True)
+            if demand in self._queues:
+                heapq.heappush(turns, self._turn_of(demand))
 
     def _turn_of(self, demand: _Demand) -> tuple[bool, int, _Demand]:
         """Services go first, or one that an update replaces would be down while a job's whole queue runs."""
@@ -244,6 +250,8 @@ class Pool:
 
     def _suits(self, held: _Held, demand: _Demand) -> bool:
         assert held.allocation
+        if demand.purpose in held.full_for:
+            return False
         host = held.allocation.host
         node = self._nodes.get(host) or ClusterNode(host)
         return (

@@ -1,7 +1,7 @@
 """Two-way streams between a master and an agent, for `exec` and `forward`.
 
-The master orders one with `OpenTunnel`, and the agent dials it on its own channel. Each has its own flow
-control, so a busy or stalled one holds up no order.
+The master orders one with `OpenExec` or `OpenForward`, and the agent dials it on its own channel. Each has
+its own flow control, so a busy or stalled one holds up no order.
 """
 
 from msgspec import Struct, msgpack
