@@ -13,6 +13,7 @@ PARTS = [
     "local",
     "tasks",
     "interfaces",
+    "cluster_interfaces",
     "yarn",
     "slurm",
     "kubernetes",

@@ -38,7 +38,7 @@ def install_appmaster() -> Path:
         for name in ("setup.cfg", "pyproject.toml", "README.md"):
             shutil.copy(ROOT / name, copy)
         content = b"".join(path.read_bytes() for path in sorted(Path(copy).rglob("*")) if path.is_file())
-        return install("appmaster", f"{copy}[yarn]", version=hashlib.sha256(content).hexdigest())
+        return install("appmaster", f"{copy}[yarn,kubernetes]", version=hashlib.sha256(content).hexdigest())
 
 
 def unpack_debian(package: str) -> Path:
