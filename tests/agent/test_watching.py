@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from appmaster.core.effects import Reload
 from appmaster.core.types import Cause, Phase
+from appmaster.host.files import write_atomically
 from appmaster.link.messages import Measure, RunAction
 from appmaster.spec.model import Template
 from appmaster.spec.text import Reference
@@ -33,13 +34,13 @@ def test_an_http_probe_says_what_it_waits_for_passes_and_later_fails_the_attempt
     serial = rig.launch(
         {"command": python(SERVER), "ports": ["web"], "ready": ready, "env": {"STATUS": str(status)}}
     )
-    waiting = rig.report(serial, lambda report: "503" in report.probe_miss)
+    waiting = rig.report(serial, lambda report: "status 503" in report.probe_miss)
     assert waiting.phase == Phase.RUNNING
     assert waiting.probe_miss == f"port {waiting.ports['web']} (web) answers GET /is%20it?a=1 with status 503"
     assert rig.lines(serial, 1)[0] == "GET /is%20it?a=1 HTTP/1.1"
-    status.write_text("302")
+    write_atomically(status, b"302")
     assert rig.reach(serial).probe_miss == ""
-    status.write_text("400")
+    write_atomically(status, b"400")
     exit = rig.exit(serial)
     assert exit.cause == Cause.FAILED_PROBE
     assert ", 2 times in a row" in exit.detail

@@ -198,6 +198,7 @@ def test_a_gang_knows_its_members_and_restarts_as_one(home, app):
     assert re.findall(r":(\d+)", addresses) == [str(one["ports"]["peer"]) for one in before.values()]
     assert wait_until(lambda: peers(1)) == [f"peers {addresses}"] * 2
     home.process(before[1]).kill()
+    wait_until(lambda: home.instances(app, "ring")[0]["attempt"] == 2)
     wait_until(lambda: peers(2))
     home("wait", app, "ring=2")
     assert home.instances(app, "ring")[0]["pid"] != before[0]["pid"]

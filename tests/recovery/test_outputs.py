@@ -86,7 +86,7 @@ def test_a_rollback_brings_back_the_outputs_of_the_old_version(home, tmp_path):
 
 def test_indexes_that_have_no_record_any_more_can_be_fetched(home, tmp_path):
     script = 'test "$APPMASTER_INDEX" -gt 2 || echo "$APPMASTER_INDEX" > note'
-    app = start(home, {"many": {"kind": "job", "command": script, "instances": 1010, "parallel": 4}})
+    app = start(home, {"many": {"kind": "job", "command": script, "instances": 1010, "parallel": 1}})
     app.wait()
 
     assert not instances(app, "many")[0].workdir, "its record is gone"

@@ -4,6 +4,8 @@ import json
 
 import psutil
 
+from tests.support import wait_until
+
 SLEEPER = {"command": "sleep 600"}
 QUICK = {"trial": "500ms"}
 
@@ -17,7 +19,8 @@ def status(home, app="app"):
 
 
 def runnable(home, name, app="app"):
-    return next(each for each in status(home, app)["runnables"] if each["name"] == name)
+    runnables = wait_until(lambda: status(home, app)["runnables"], "its first master")
+    return next(each for each in runnables if each["name"] == name)
 
 
 def agent_of(home, name):

@@ -91,7 +91,7 @@ def test_going_back_loses_nothing_that_the_instance_wrote(home):
     def ship(**files):
         for name, text in files.items():
             (home.folder / name).write_text(text)
-        return home.spec({"web": {"command": "sh main", "files": list(files), "rollout": QUICK}})
+        return home.spec({"web": {"command": "sh main", "files": list(files)}})
 
     good = "for f in db notes old; do echo more >> $f; done; echo mine > own; echo up; exec sleep 600"
     home("start", ship(main=good, db="db\n", notes="notes\n", old="old\n"), "--wait")

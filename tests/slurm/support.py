@@ -5,6 +5,7 @@ import sys
 from tests.cluster.slurm import DEFAULT_VERSION, NODES
 from tests.support import wait_until
 from tests.support.home import Home
+from tests.support.processes import command_lines
 
 SERVICE = {"command": "exec sleep 1000"}
 NEVER_COUNT = {"restart": {"limit": 0}}  # with this, an exit that is held against an instance fails it
@@ -55,7 +56,7 @@ class SlurmHome(Home):
 
 
 def mend(cluster):
-    if not any(each.name().startswith("slurmctld") for each in cluster.lab["login"].processes()):
+    if not any("slurmctld" in line for line in command_lines(cluster.lab["login"].processes()).values()):
         cluster.start_controller()
     for node in NODES:
         if not cluster.lab[node].process:

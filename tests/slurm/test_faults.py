@@ -102,8 +102,14 @@ def test_an_sbatch_that_times_out_and_submits_is_not_repeated(home):
 def test_with_all_its_jobs_cancelled_it_is_lost_and_can_be_resumed(home, slurm):
     app = home.start(WEB)
     wait_until(lambda: len(home.jobs("master")) == 2, "a successor")
-    slurm.run("scancel", "--state=PENDING", f"--name={app}")
-    slurm.run("scancel", f"--name={app}")
+
+    def all_are_cancelled():
+        """The master may replace its successor in between."""
+        slurm.run("scancel", "--state=PENDING", f"--name={app}")
+        slurm.run("scancel", f"--name={app}")
+        return not slurm.jobs()
+
+    wait_until(all_are_cancelled)
     home("wait", app, status=1)
     assert home.json("status", app)["state"] == "lost"
     home("resume", app, "--wait")

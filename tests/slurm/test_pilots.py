@@ -2,12 +2,14 @@
 
 import os
 import stat
+from contextlib import suppress
 
 import pytest
 
 from tests.cluster.slurm import NODES
 from tests.slurm.support import SERVICE, SlurmHome
 from tests.support import wait_until
+from tests.support.processes import command_lines
 
 SECRET = "hunter2-for-nobody"
 
@@ -92,8 +94,11 @@ def test_slurm_and_other_users_see_no_secret(home, slurm):
         if path.is_file()
     ]
     assert {"environment", "script", "slurm_script"} <= {path.name for path in stored}
-    arguments = [" ".join(each.cmdline()) for node in NODES for each in slurm.lab[node].processes()]
-    seen = b"".join(map(os.fsencode, arguments)) + b"".join(path.read_bytes() for path in stored)
+    arguments = command_lines(each for node in NODES for each in slurm.lab[node].processes())
+    seen = b"".join(map(os.fsencode, arguments.values()))
+    for path in stored:
+        with suppress(FileNotFoundError):  # the controller replaces its files by renaming
+            seen += path.read_bytes()
     assert not [each for each in (SECRET.encode(), b"PRIVATE KEY") if each in seen]
     assert stat.S_IMODE((staging / app).stat().st_mode) == 0o700
     assert len(list((staging / app).glob("jobs/*/job.log"))) == 2

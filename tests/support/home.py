@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import yaml
 
+from tests.support.waiting import wait_until
+
 SCRIPTS = Path(sys.executable).parent
 COMMAND = [sys.executable, "-m", "appmaster"]
 MARKER = "APPMASTER_TEST_HOME"  # every local process that stems from a test inherits it
@@ -89,7 +91,8 @@ class Home:
 
     def instances(self, app, runnable):
         """From `status --json`, by index."""
-        (found,) = (one for one in self.json("status", app)["runnables"] if one["name"] == runnable)
+        runnables = wait_until(lambda: self.json("status", app)["runnables"], "its first master")
+        (found,) = (one for one in runnables if one["name"] == runnable)
         return {instance["index"]: instance for instance in found["instances"]}
 
     def process(self, status, pid=None):

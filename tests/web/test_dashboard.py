@@ -14,7 +14,7 @@ def test_it_says_how_healthy_it_is_what_is_held_up_and_what_is_unused(browser, t
     wait_until(lambda: "of 1 GiB" in browser.text("#resources") and "GiB-hours" in browser.text("#account"))
     wait_until(lambda: "Degraded" in browser.text("#health"))
     assert "1 failed, 1 restarting, 2 ready, 2 succeeded" in browser.text("#health")
-    assert "99% of the memory" in browser.text("#unused")
+    wait_until(lambda: "99% of the memory" in browser.text("#unused"))
     for reason in (
         "exit code 10; that code is fatal",
         "exit code 3; restart 2 of 10",

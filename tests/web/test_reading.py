@@ -18,7 +18,7 @@ FAILED = [f"shard.{index}" for index in range(5, 10)]
 def sweep(tmp_path_factory):
     """Of 100 shards, 0-4 have succeeded, 5-9 have failed after a long line, and 10-11 run."""
     command = """case $APPMASTER_INDEX in
-        [0-4]) exec sleep 0.2;;  # quicker ones are handed out ahead, and so not strictly by index
+        [0-4]) exit 0;;
         [5-9]) seq -s ' ' 200; echo "ValueError: shard $APPMASTER_INDEX"; exit 10;;
     esac; exec sleep 600"""
     shard = {
@@ -26,6 +26,7 @@ def sweep(tmp_path_factory):
         "command": command,
         "instances": 100,
         "parallel": 2,
+        "data": "data",  # so that no index is handed out ahead, and they start in order
         "resources": {"cpus": 0.25, "memory": "640MiB"},
     }
     with closing(Home(tmp_path_factory.mktemp("sweep"))) as home:

@@ -19,6 +19,7 @@ from tests.cluster.fixtures import plain_cluster
 from tests.cluster.settings import RACKS, write_settings
 from tests.support import wait_until
 from tests.support.home import Home
+from tests.support.processes import command_lines
 
 SLEEP = "sleep 1000"
 HOSTS = list(RACKS)
@@ -119,6 +120,5 @@ def exposed_texts(cluster, app):
         texts |= {
             path: path.read_bytes() for path in (node.folder / "logs" / app).rglob("*") if path.is_file()
         }
-    for process in processes_of(cluster, app):
-        texts[process.pid] = " ".join(process.cmdline()).encode()
+    texts |= {pid: line.encode() for pid, line in command_lines(processes_of(cluster, app)).items()}
     return texts | {daemon.log: daemon.log.read_bytes() for daemon in cluster.daemons}

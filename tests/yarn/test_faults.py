@@ -38,7 +38,7 @@ def test_an_application_outlasts_each_fault_of_the_cluster(whole_cluster, home, 
     # A second copy of an index would find its lock taken, and fail for good.
     locked = f"exec flock --no-fork --nonblock --conflict-exit-code 10 {tmp_path}/$APPMASTER_RUNNABLE {SLEEP}"
     on = {
-        f"on{index}": {"command": locked, "instances": 0, "placement": {"hosts": [host], "relax_after": "1s"}}
+        f"on{index}": {"command": locked, "instances": 0, "placement": {"hosts": [host], "relax_after": "5s"}}
         for index, host in enumerate(HOSTS)
     }
     app = home.start({**on, "pool": {"command": SLEEP, "instances": 0}}, lease="40s")

@@ -24,6 +24,7 @@ from appmaster.hadoop.resource_manager import ResourceManager
 from appmaster.link.address import TLS_NAME
 from appmaster.link.keys import new_key
 from tests.support import wait_until
+from tests.support.processes import command_lines
 from tests.yarn.support import HOSTS, SLEEP, await_return, exposed_texts, home_on, pids, processes_of, report
 
 pytestmark = pytest.mark.hadoop
@@ -94,8 +95,11 @@ def test_quick_scaling_leaves_exactly_the_containers_wanted(cluster, home, app):
         known = report(cluster, app)
         return known["runningContainers"] == 4 and not known.get("resourceRequests")
 
+    def sleepers():
+        return sum(line.startswith("sleep ") for line in command_lines(processes_of(cluster, app)).values())
+
     wait_until(only_ours)
-    wait_until(lambda: sum(process.name() == "sleep" for process in processes_of(cluster, app)) == 3)
+    wait_until(lambda: sleepers() == 3)
 
 
 def test_instances_outlive_a_killed_master_and_scaling_works_again(home, app):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support import wait_until
+from tests.support.processes import command_lines
 from tests.yarn.support import SLEEP, home_on, processes_of, report
 
 pytestmark = pytest.mark.hadoop
@@ -22,7 +23,7 @@ def test_an_index_sees_nothing_of_the_one_before_and_the_idle_container_goes_bac
         job = {"kind": "job", "command": LITTER, "files": ["shipped.txt"], "instances": 6, "parallel": 1}
         app = home.start({"stay": {"command": SLEEP}, "shard": job | {"final": False}})
         wait_until(lambda: {each["state"] for each in home.instances(app, "shard").values()} == {"succeeded"})
-        assert not [each for each in processes_of(cluster, app) if each.cmdline() == ["sleep", "777"]]
+        assert "sleep 777" not in command_lines(processes_of(cluster, app)).values()
         wait_until(lambda: report(cluster, app)["runningContainers"] == 2, "only the master's and stay's")
         lines = [line.partition("| ")[2] for line in home("logs", app, "shard").stdout.splitlines()]
         assert [line.partition(" ")[2] for line in lines] == ["finds: as shipped"] * 6
