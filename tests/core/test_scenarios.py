@@ -56,6 +56,12 @@ class Player:
     def wait(self, seconds):
         self.world.clock.run(float(seconds))
 
+    def once_prefetched(self, command, *words):
+        """That command, while the report of the next prefetched start is still on its way."""
+        while not any("prefetched" in told for told in self.world.transcript):
+            self.world.clock.run(1e-5)
+        getattr(self, command)(*words)
+
     def scale(self, *wishes):
         pairs = (wish.split("=") for wish in wishes)
         self.ask(events.ScaleRequested({name: events.Count(int(n), n[0] in "+-") for name, n in pairs}))

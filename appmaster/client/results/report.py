@@ -71,7 +71,7 @@ def _page(report: Report) -> Page:
     page.append(_account(report))
     page += [[Span("advice: ", "busy"), runnable.advice] for runnable in report.runnables if runnable.advice]
     if report.services:
-        page.append([Span("in discovery: ", "dim"), ", ".join(report.services)])
+        page.append([Span("endpoints: ", "dim"), ", ".join(report.services)])
     return [*page, [], instances] if (instances := _instances(report)).rows else page
 
 
