@@ -78,9 +78,7 @@ class _Held(Struct):
     ended: bool = False
     expiring: bool = False
     declined_by: set[str] = set()  # runnables
-    full_for: set[_Purpose] = (
-        set()
-    )  # until a container leaves it; this spares a large pool most of its search
+    full_for: set[_Purpose] = set()  # remembered until a container leaves, so that searches skip it
 
 
 class Pool:
