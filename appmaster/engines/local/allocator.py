@@ -64,7 +64,7 @@ class LocalAllocator:
         self._post(NodesChanged((ClusterNode(HOST),)))
         self._post(CapacityChanged(Capacity(self._capacity)))
         for agent in startup.expected.keys() - {self._agent.id}:
-            self._report_lost(agent, "it ended while no master ran")
+            self._report_lost(agent, "its agent ended while no master ran")
         self._post(AllocationGranted(Allocation(self._agent.id, HOST, self._capacity)))
         self._agent_keeper = background(self._keep_agent())
         background(self._watch_folder())
@@ -122,9 +122,9 @@ class LocalAllocator:
                 complaints = self._layout.last_complaints("agent")
                 self._report_lost(
                     self._agent.id,
-                    f"it ended: {complaints[-1].partition(' ERROR ')[2] or complaints[-1]}"
+                    f"its agent ended: {complaints[-1].partition(' ERROR ')[2] or complaints[-1]}"
                     if complaints
-                    else "it died",
+                    else "its agent died",
                 )
                 if not self._layout.may_run:  # the folder was deleted
                     return
