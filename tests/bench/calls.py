@@ -61,9 +61,9 @@ def calls(app: appmaster.Application, spec: str) -> dict[str, Callable]:
     }
 
 
-def timed(call: Callable) -> float:
+def timed(call: Callable, *arguments: object, **keywords: object) -> float:
     began = time.monotonic()
-    call()
+    call(*arguments, **keywords)
     return time.monotonic() - began
 
 

@@ -2,12 +2,12 @@
 
 import json
 import subprocess
-import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tests.bench.calls import timed
 from tests.bench.figures import Row, Samples, Size, say, seconds
 from tests.bench.interfaces import CALLS, web_servers
 from tests.bench.programs import install_appmaster
@@ -39,9 +39,7 @@ def measure(size: Size) -> list[Row]:
 
 def _live_once(home: Home, count: int, timer: list) -> dict[str, list[float]]:
     def once(*words: object) -> list[float]:
-        began = time.monotonic()
-        home(*words, timeout=300)
-        return [time.monotonic() - began]
+        return [timed(home, *words, timeout=300)]
 
     runnables = web_servers(count)
     runnables["web"]["resources"] = {"cpus": 0.01, "memory": "16MiB"}  # so that a hundred fit

@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from tests.bench.calls import timed
 from tests.bench.figures import US, Limit, Row, Samples, Size, say, seconds
 from tests.cluster.kubernetes import CLAIM
 from tests.cluster.kubernetes_packages import DEBIAN
@@ -28,12 +29,12 @@ def measure(size: Size) -> list[Row]:
         with closing(KubernetesHome(Path(folder), namespace)) as home:
             job = {"kind": "job", "command": ["true"], "instances": tasks, "parallel": PARALLEL}
             spec = home.spec({"task": job}, "tasks", kubernetes={"image": DEBIAN})
-            samples.add("cold", US, _timed(home, "run", spec, "--engine=kubernetes"))
+            samples.add("cold", US, timed(home, "run", spec, "--engine=kubernetes"))
             for run in range(size.runs):
                 say(f"kubernetes: run {run + 1} of {size.runs}")
-                samples.add("tasks", US, _timed(home, "run", spec, "--engine=kubernetes"))
+                samples.add("tasks", US, timed(home, "run", spec, "--engine=kubernetes"))
                 if not run:  # it takes minutes, and varies little
-                    samples.add("tasks", JOB, _timed(_run_job, namespace, tasks))
+                    samples.add("tasks", JOB, timed(_run_job, namespace, tasks))
                 _kill_both(home, samples)
     medians = samples.medians
     return [
@@ -41,12 +42,6 @@ def measure(size: Size) -> list[Row]:
         Row("the same with appmaster not yet uploaded, once", seconds, medians("cold")),
         Row("kill -9 → replacement running", seconds, medians("kill"), [Limit(0.1, [DEPLOYMENT])]),
     ]
-
-
-def _timed(work, *arguments) -> float:
-    began = time.monotonic()
-    work(*arguments)
-    return time.monotonic() - began
 
 
 def _run_job(namespace: Namespace, tasks: int) -> None:
@@ -76,7 +71,7 @@ def _kill_both(home: KubernetesHome, samples: Samples) -> None:
                 each for each in namespace.cluster.pod_processes() if each.cmdline() == ["sleep", "3600"]
             )
             victim.kill()
-            return _timed(await_start)
+            return timed(await_start)
 
         section = {"image": DEBIAN, "volume": CLAIM}
         app = home.start({"service": {"command": _REPORT}}, name="service", kubernetes=section)

@@ -58,8 +58,8 @@ class Player:
 
     def once_prefetched(self, command, *words):
         """That command, while the report of the next prefetched start is still on its way."""
-        while not any("prefetched" in told for told in self.world.transcript):
-            self.world.clock.run(1e-5)
+        told = self.world.transcript
+        assert self.world.clock.run(MOMENT, until=lambda: any("prefetched" in line for line in told))
         getattr(self, command)(*words)
 
     def scale(self, *wishes):

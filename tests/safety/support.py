@@ -4,8 +4,6 @@ import json
 
 import psutil
 
-from tests.support import wait_until
-
 SLEEPER = {"command": "sleep 600"}
 QUICK = {"trial": "500ms"}
 
@@ -19,8 +17,7 @@ def status(home, app="app"):
 
 
 def runnable(home, name, app="app"):
-    runnables = wait_until(lambda: status(home, app)["runnables"], "its first master")
-    return next(each for each in runnables if each["name"] == name)
+    return home.runnable(app, name)
 
 
 def agent_of(home, name):

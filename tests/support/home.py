@@ -89,11 +89,15 @@ class Home:
         flags = ["--engine", self.engine, *flags, *(["--wait"] if wait else [])]
         return self("start", self.spec(runnables, name, **top), *flags).stdout.strip()
 
-    def instances(self, app, runnable):
-        """From `status --json`, by index."""
+    def runnable(self, app, name):
+        """From `status --json`."""
         runnables = wait_until(lambda: self.json("status", app)["runnables"], "its first master")
-        (found,) = (one for one in runnables if one["name"] == runnable)
-        return {instance["index"]: instance for instance in found["instances"]}
+        (found,) = (one for one in runnables if one["name"] == name)
+        return found
+
+    def instances(self, app, runnable):
+        """By index."""
+        return {instance["index"]: instance for instance in self.runnable(app, runnable)["instances"]}
 
     def process(self, status, pid=None):
         """That of an instance's or the master's `status`, or another pid of the same host."""
