@@ -29,7 +29,7 @@ async def test_the_queues_guarantee_counts_while_there_is_no_headroom(cluster, q
     info.counts_only_memory = False
     assert info.capacity({}, []).total["cpus"] == cores - 1
     plenty = {"memory": 20_000 * MIB, "cpus": 300, "gpus": 8}
-    assert info.capacity(plenty, []).total == plenty
+    await until(lambda: info.capacity(plenty, []).total == plenty)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])

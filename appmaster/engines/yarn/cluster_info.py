@@ -8,6 +8,7 @@ from math import gcd
 
 from appmaster.core.types import Capacity, ClusterNode
 from appmaster.engines.yarn.queue_share import free_for, guaranteed, is_fair
+from appmaster.engines.yarn.recent_minimum import RecentMinimum
 from appmaster.engines.yarn.sizes import AGENT_MEMORY, MIB, UNSTATED_MEMORY
 from appmaster.errors import AppmasterError
 from appmaster.hadoop.config import Configuration
@@ -30,6 +31,7 @@ class ClusterInfo:
         self._nodes: dict[str, ClusterNode] = {}
         self._health_reports: dict[str, str] = {}
         self._share: Resources = {}  # what the queue gives us, without the master's own container
+        self._with_headroom, self._with_free_room = RecentMinimum(), RecentMinimum()
         self._step = int(config.get("yarn.scheduler.minimum-allocation-mb") or 1024)
 
     async def look(self, identity: Identity, queue: str, held: Resources) -> tuple[ClusterNode, ...]:
@@ -48,7 +50,8 @@ class ClusterInfo:
             if is_fair(own_queue):
                 self._step = self._step if self.is_fair else _fair_step(self._config)
                 self.is_fair = True
-                share = _larger(share, resources.total([held, await free_for(manager, own_queue, reports)]))
+                free = await free_for(manager, own_queue, reports)
+                share = _larger(share, self._with_free_room.update(resources.total([held, free])))
             self._share = share
             # Changes of a known node come with the heartbeat, which may be newer than these reports.
             return self.note([node for node in reports if node.nodeId.host not in self._nodes])
@@ -84,7 +87,7 @@ class ClusterInfo:
     def capacity(self, within_reach: Resources, granted: Iterable[yarn.Container]) -> Capacity:
         """`within_reach` is what our containers have, plus the scheduler's headroom."""
         self._step = gcd(self._step, *(container.resource.memory for container in granted))
-        total = _larger(within_reach, self._share)
+        total = _larger(self._with_headroom.update(within_reach), self._share)
         return Capacity(
             {"memory": total["memory"]} if self.counts_only_memory else total,
             overhead={"memory": AGENT_MEMORY},
