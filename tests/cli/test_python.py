@@ -44,7 +44,8 @@ def test_a_with_block_starts_scales_and_stops(home):
 
 
 def test_an_exception_in_the_block_stops_it_too(home):
-    with pytest.raises(ZeroDivisionError), appmaster.start(appmaster.validate(SHOP, name="other")):
+    with pytest.raises(ZeroDivisionError), appmaster.start(appmaster.validate(SHOP, name="other")) as app:
+        app.wait_for({"web": 1})
         raise ZeroDivisionError
     assert [(one.name, one.state) for one in appmaster.applications(all=True)] == [("other", "stopped")]
     assert home.processes() == []

@@ -12,9 +12,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
+
+import psutil
 
 from tests.cluster import slurm_packages
 from tests.cluster.cache import CACHE
@@ -161,9 +164,12 @@ class SlurmCluster:
 
     def stop_controller(self) -> None:
         """In order, so that it forgets no job."""
-        daemons = [each for each in self.lab["login"].processes() if each.name().startswith("slurmctld")]
-        for daemon in daemons:
-            daemon.terminate()
+        daemons = []
+        for process in self.lab["login"].processes():
+            with suppress(psutil.NoSuchProcess):
+                if process.name().startswith("slurmctld"):
+                    process.terminate()
+                    daemons.append(process)
         for daemon in daemons:
             wait_until_dead(daemon)
 
