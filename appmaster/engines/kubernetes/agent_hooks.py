@@ -5,11 +5,14 @@ import fcntl
 import logging
 import os
 import socket
+import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
 from appmaster.engines.kubernetes import layout
-from appmaster.errors import AppmasterError
+from appmaster.errors import AppmasterError, UnavailableError
 from appmaster.host.logs import LogId
 from appmaster.link.address import Address
 from appmaster.link.agent_config import AgentConfig
@@ -26,6 +29,7 @@ class PodHooks:
         self._config, self._runnable, self._keeper = config, runnable, keeper
         self._printing: LogId | None = None
         self._listener: socket.socket | None = None
+        self._saving = threading.Lock()  # so that no save replaces a later one
         # A container runtime that stops reading must not stop the agent.
         os.set_blocking(1, False)
         with suppress(OSError):
@@ -54,15 +58,25 @@ class PodHooks:
     def save_logs(self) -> None:
         if not (self._keeper and self._printing):
             return
+        # A drain may evict the master too, and then its successor takes the logs.
+        until_it_answers = Retrying(
+            retry=retry_if_exception_type(UnavailableError),
+            stop=stop_after_delay(self.time_to_report),
+            wait=wait_fixed(0.5),
+            reraise=True,
+        )
+        try:
+            until_it_answers(self._send_logs, self._keeper)
+        except AppmasterError as error:
+            log.warning("its logs cannot be saved: %s", error)
+
+    def _send_logs(self, keeper: Address) -> None:
         from appmaster.engines.kubernetes.file_client import FileClient, terminated
         from appmaster.engines.kubernetes.log_packing import pack
 
-        data = terminated([pack(Path(self._config.logs))])
-        try:
-            with closing(FileClient(self._keeper)) as files:
-                files.ask("save-logs", self._config.id, self._runnable, data=data, timeout=8)
-        except AppmasterError as error:
-            log.warning("its logs cannot be saved: %s", error)
+        with self._saving, closing(FileClient(keeper)) as files:
+            data = terminated([pack(Path(self._config.logs))])
+            files.ask("save-logs", self._config.id, self._runnable, data=data, timeout=8)
 
 
 def _answer_probe(listener: socket.socket) -> None:
