@@ -20,6 +20,7 @@ from appmaster.spec.resources import Resources
 
 Spawn = Callable[[Coroutine[Any, Any, None]], None]
 _FLUSH_SECONDS = 0.5  # for an agent to send its last lines of output before YARN kills it
+_RELEASE_SECONDS = 1.0  # by then the scheduler has been told of a release
 
 
 class Containers:
@@ -57,6 +58,8 @@ class Containers:
         """Returns in how many seconds the scheduler should be told."""
         if not (container := self.held.pop(id, None)):
             return 0
+        # A restarted ResourceManager never reports the end of a container that had not been started.
+        asyncio.get_running_loop().call_later(_RELEASE_SECONDS, self._stop_counting, id)
         if id not in self._started:
             self._scheduler.release(container.id)
             return 0
@@ -66,7 +69,7 @@ class Containers:
         return _FLUSH_SECONDS
 
     def ended(self, event: AllocationEnded, node_answers: bool) -> None:
-        resources.add(self.total, self._counted.pop(event.allocation, {}), -1)
+        self._stop_counting(event.allocation)
         self._post(event)
         if not event.confirmed and event.allocation in self.held:
             self._spawn(self._confirm(event, node_answers))
@@ -78,6 +81,9 @@ class Containers:
             self._counted[id] = resources_of(container.resource)
             resources.add(self.total, self._counted[id])
         return id
+
+    def _stop_counting(self, id: str) -> None:
+        resources.add(self.total, self._counted.pop(id, {}), -1)
 
     def _note_started(self, container: yarn.Container, runnable: str) -> None:
         if (id := format_container(container.id)) not in self._started:
