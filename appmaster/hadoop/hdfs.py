@@ -20,6 +20,7 @@ try:
 except ImportError as error:
     raise ConfigurationError(f"hdfs-native cannot be loaded ({error}). Install appmaster[yarn].") from error
 
+_ATTEMPTS = "dfs.client.failover.max.attempts"
 # hdfs-native reports most errors as the debug print of a Rust value.
 _REMOTE_ERROR = re.compile(r'RPCError\("([\w.$]+)", "(.*?)(?:\\n|"\)$)')
 
@@ -40,24 +41,9 @@ class HdfsFolder:
         self.authority, self.path = site.locate(config, location)
         self._name_nodes = site.name_nodes(config, self.authority)
         self._tickets = user.tickets if user else None
-        keytab = self._tickets.keytab if self._tickets else None
+        self._config, self._user = config, user
         settings = _retries(len(self._name_nodes)) | config.for_clients()
-        answering = self._find_answering()
-        server = str(self._name_nodes[0])
-        if ids := config.get_list(key := f"dfs.ha.namenodes.{self.authority}"):
-            server = self.authority
-            settings[key] = ",".join(
-                id for id, node in zip(ids, self._name_nodes, strict=True) if node in answering
-            )
-        with self._errors(""):
-            self._client = Client(
-                f"hdfs://{server}",
-                # hdfs-native cannot expand variables or includes, so it gets values, not the folder.
-                config=settings,
-                config_dir="/dev/null",
-                kerberos_principal=user.principal if user and keytab else None,
-                kerberos_keytab=keytab,
-            )
+        self._client = self._connect(self._find_answering(), settings)
 
     def url(self, name: str = "") -> str:
         return f"hdfs://{self.authority}{self._path(name)}"
@@ -127,12 +113,39 @@ class HdfsFolder:
             visibility=yarn.PRIVATE,
         )
 
+    def _connect(self, name_nodes: set[site.ServerAddress], settings: dict[str, str]) -> Client:
+        keytab = self._tickets.keytab if self._tickets else None
+        server = str(self._name_nodes[0])
+        if ids := self._config.get_list(key := f"dfs.ha.namenodes.{self.authority}"):
+            server = self.authority
+            chosen = (id for id, node in zip(ids, self._name_nodes, strict=True) if node in name_nodes)
+            settings = settings | {key: ",".join(chosen)}
+        with self._errors(""):
+            return Client(
+                f"hdfs://{server}",
+                # hdfs-native cannot expand variables or includes, so it gets values, not the folder.
+                config=settings,
+                config_dir="/dev/null",
+                kerberos_principal=self._user.principal if self._user and keytab else None,
+                kerberos_keytab=keytab,
+            )
+
     def _find_answering(self) -> set[site.ServerAddress]:
         """hdfs-native would wait for ever for a silent NameNode, and never try the next."""
-        for seconds in [3, 20]:
-            if answering := {node for node in self._name_nodes if not is_silent(node, seconds)}:
-                return answering
-        raise self._explain(self.url(), TimeoutError("no answer"))
+        answering = {node for node in self._name_nodes if not is_silent(node, 3)}
+        silent = set(self._name_nodes) - answering
+        if silent and not (answering and self._has_active(answering)):  # the active one may only be pausing
+            answering |= {node for node in silent if not is_silent(node, 20)}
+        if not answering:
+            raise self._explain(self.url(), TimeoutError("no answer"))
+        return answering
+
+    def _has_active(self, name_nodes: set[site.ServerAddress]) -> bool:
+        once_each = self._config.for_clients() | {_ATTEMPTS: str(len(name_nodes))}
+        with suppress(UnavailableError), self._errors(""):
+            self._connect(name_nodes, once_each).get_file_info("/")
+            return True
+        return False
 
     def _path(self, name: str) -> str:
         return str(self.path / name)
@@ -167,7 +180,7 @@ class HdfsFolder:
 def _retries(name_nodes: int) -> dict[str, str]:
     """Retry about as long as `Channel`. With the defaults, a wrong address takes three minutes to fail."""
     return {
-        "dfs.client.failover.max.attempts": "35" if name_nodes > 1 else "6",
+        _ATTEMPTS: "35" if name_nodes > 1 else "6",
         "dfs.client.failover.sleep.base.millis": "50",
         "dfs.client.failover.sleep.max.millis": "1000",
     }

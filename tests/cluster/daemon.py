@@ -115,7 +115,16 @@ class Daemon:
 
     def pause(self) -> None:
         """Freeze the server: its connections stay open and get no answer."""
-        self.process.suspend()
+        process = self.process
+
+        def is_frozen() -> bool:
+            with suppress(psutil.NoSuchProcess):  # a thread has ended
+                threads = [psutil.Process(thread.id) for thread in process.threads()]
+                return all(thread.status() == psutil.STATUS_STOPPED for thread in threads)
+            return False
+
+        process.suspend()
+        self.wait_until(is_frozen, "freeze")  # a thread runs on until the signal reaches it
 
     def resume(self) -> None:
         self.process.resume()

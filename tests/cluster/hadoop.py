@@ -141,10 +141,12 @@ class Cluster:
         return NodeManager(self.folder / f"nodemanager-{host}")
 
     def active_resource_manager(self) -> Daemon | None:
-        for daemon in self.resource_managers:
-            with suppress(OSError):
-                if _get(daemon, "info", timeout=5)["clusterInfo"]["haState"] == "ACTIVE":
-                    return daemon
+        """One that is slow to answer is asked again, with more patience."""
+        for timeout in (5, 30):
+            for daemon in self.resource_managers:
+                with suppress(OSError):
+                    if _get(daemon, "info", timeout)["clusterInfo"]["haState"] == "ACTIVE":
+                        return daemon
         return None
 
     def rest(self, path: str) -> dict:
@@ -206,7 +208,7 @@ class Cluster:
         for daemon in stopped:
             daemon.wait_until_listening()
         self._assert_loopback_only()
-        if len(self.name_nodes) > 1 and not self._active_name_node():
+        if len(self.name_nodes) > 1 and not self.active_name_node():
             # The second, so that clients have to get past a standby.
             self._activate(self.name_nodes[1])
         self.resource_managers[0].wait_until(self._has_all_nodes, "see every node running")
@@ -214,7 +216,7 @@ class Cluster:
 
     def fail_over_hdfs(self) -> None:
         """Kill the active NameNode and make the other one active, on a cluster with high availability."""
-        self._active_name_node().kill()
+        self.active_name_node().kill()
         self._activate(next(daemon for daemon in self.name_nodes if daemon.process))
 
     @contextmanager
@@ -368,7 +370,7 @@ class Cluster:
             self._superuser(),
         )
 
-    def _active_name_node(self) -> Daemon | None:
+    def active_name_node(self) -> Daemon | None:
         """A NameNode starts as a standby, so only a process that we have activated is active."""
         for daemon in self.name_nodes:
             if daemon.process and (daemon.folder / f"activated-{daemon.process.pid}").exists():

@@ -9,8 +9,9 @@ from kazoo.client import KazooClient
 from kazoo.exceptions import KazooException
 
 from appmaster.errors import RefusedError, UnavailableError
-from appmaster.hadoop import site
+from appmaster.hadoop import hdfs, site
 from appmaster.hadoop.config import Configuration
+from appmaster.hadoop.connection import is_silent
 from appmaster.hadoop.credentials import Credentials
 from appmaster.hadoop.delegation import Issuer, max_date, yarn_renewer
 from appmaster.hadoop.errors import AuthenticationError, ConfigurationError, RemoteError
@@ -168,6 +169,19 @@ async def test_hdfs_and_its_tokens_follow_a_failover(whole_secure_cluster):
         whole_secure_cluster.fail_over_hdfs()
         assert list(folder.read("file")) == [b"content"]
         assert await issuer.renew(token) > time.time()
+
+
+def test_a_pause_of_the_active_name_node_is_waited_out(whole_secure_cluster, monkeypatch):
+    config, active = Configuration.load(), whole_secure_cluster.active_name_node()
+
+    def resume_once_missed(address, seconds):
+        if silent := is_silent(address, seconds):
+            active.resume()
+        return silent
+
+    monkeypatch.setattr(hdfs, "is_silent", resume_once_missed)
+    active.pause()
+    assert hdfs.HdfsFolder(config, log_in(config), "/tmp").stat().isdir
 
 
 def test_the_secured_zookeeper_demands_sasl(secure_cluster):
