@@ -203,6 +203,8 @@ class Journal:
         self._swap(replace(head, end=self._next_chunk), chunks)
 
     def _swap(self, head: _Head, chunks: Mapping[str, bytes]) -> None:
+        if self._closed:  # a retry may outlast `close`
+            raise UnavailableError(f"{self._backend.location} is closed")
         self._version = self._backend.swap_head(self._version, json.encode(head), chunks)
         self._head = head
 
