@@ -21,6 +21,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("kubernetes"):
             lane = "kubernetes"
+            item.add_marker(pytest.mark.timeout(400))  # the first may have to download the cluster
         elif not item.get_closest_marker("hadoop"):
             lane = item.path.relative_to(item.config.rootpath).with_suffix("").as_posix().replace("/", ".")
         elif item.path.parent.name == "contract":

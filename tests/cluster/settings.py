@@ -194,7 +194,7 @@ def resource_manager(options: Options, id: str, folder: Path) -> Settings:
         "yarn.scheduler.maximum-allocation-mb": 4096,
         f"{rm}.scheduler.monitor.enable": True,
         f"{preemption}.monitoring_interval": 500,
-        f"{preemption}.max_wait_before_kill": 2000,
+        f"{preemption}.max_wait_before_kill": 6000,  # a master that is slow to ask must still hear the notice
         f"{preemption}.total_preemption_per_round": 1,
         f"{preemption}.natural_termination_factor": 1,
         # The default calculator counts memory only, and refuses to start beside a custom resource type.

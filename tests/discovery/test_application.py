@@ -37,13 +37,14 @@ def test_curator_lists_the_endpoints_under_the_default_path(home, zookeeper):
 def test_endpoints_stay_while_the_master_restarts_and_go_with_a_kill(home, zookeeper):
     discovery = {"zookeeper": zookeeper.address, "path": "/app"}
     home.start(WEB, discovery=discovery)
+    wait_until(lambda: set(published(zookeeper, "web.http")) == ports(home))
     before = published(zookeeper, "web.http")
-    assert set(before) == ports(home)
     os.kill(home.json("status", "app")["master"]["pid"], signal.SIGKILL)
     wait_until(lambda: home.json("status", "app")["master"]["attempt"] == 2)
     assert published(zookeeper, "web.http") == before
     home("kill", "app")
     home.start(WEB, discovery=discovery)
+    wait_until(lambda: set(published(zookeeper, "web.http")) >= ports(home))
     assert set(published(zookeeper, "web.http")) == ports(home)
 
 

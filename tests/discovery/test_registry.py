@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from kazoo.exceptions import NoAuthError, NotEmptyError
@@ -113,18 +114,19 @@ def test_changes_during_an_outage_apply_afterwards(zookeeper, watch, registry):
 
 
 def test_endpoints_return_to_a_zookeeper_that_has_lost_its_data(zookeeper, watch, registry, monkeypatch):
-    monkeypatch.setattr(session, "TIMEOUT", 2.0)
     for port in range(81, 120):  # far ahead of anything that the empty server will have seen
         registry.publish("a", {"web.http": port}).result(60)
+    monkeypatch.setattr(session, "TIMEOUT", 2.0)
     zookeeper.wipe()
     registry.publish("b", {"db.sql": 5432})
     wait_until(lambda: watch.services == ["db.sql", "web.http"] and not watch.problem)
+    monkeypatch.undo()
     assert list(published(zookeeper, "web.http")) == [119]
 
 
 def test_a_new_session_takes_over_from_one_that_has_yet_to_expire(zookeeper, registry, monkeypatch):
-    monkeypatch.setattr(session, "TIMEOUT", 1.0)
     before = published(zookeeper, "web.http")[80]
+    monkeypatch.setattr(session, "TIMEOUT", 1.0)
     zookeeper.kill()
     wait_until(lambda: registry._client is None, "the registry to give its session up")
     monkeypatch.undo()
@@ -136,7 +138,8 @@ async def test_endpoints_return_after_a_silence_longer_than_the_session(zookeepe
     monkeypatch.setattr(session, "SESSION_TIMEOUT", 1.0)
 
     def ports():
-        return list(published(zookeeper, "web.http"))
+        with suppress(*session.TROUBLE):  # this reader has the short session too
+            return list(published(zookeeper, "web.http"))
 
     # Pausing the server would not do: when it wakes, the client may be back before the session is expired.
     async with Relay(zookeeper.endpoint) as relay:

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from multiprocessing.connection import Listener
 from pathlib import Path
 
@@ -113,7 +113,8 @@ def test_an_allocation_from_its_grant_to_each_of_its_ends(driver):
     first, agent = driver.allocate(1)
     assert first.host in hosts and first.size["memory"] >= MEMORY
     for process in (*agent.children(), agent):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # the guard exits by itself once its child has
+            process.kill()
     assert driver.expect(AllocationEnded, lambda end: end.allocation == first.id).confirmed
     driver.call("release", first.id)
 

@@ -21,7 +21,7 @@ def test_of_500_shards_only_the_failed_one_runs_twice(home):
 
 
 def test_a_killed_rank_restarts_the_gang_which_finishes_from_its_checkpoint(home):
-    steps = 200
+    steps = 500  # ten seconds, so that the kill comes before the end
     data = home.folder / "data"
     overrides = f"runnables.rank.env.STEPS={steps}", f"runnables.rank.data={data}"
     run = home.spawn("run", *example("allreduce", *overrides))

@@ -15,4 +15,5 @@ def test_the_unchanged_example_gives_the_right_answer_on_a_secure_cluster(secure
 
         # An attempt that YARN killed for its virtual memory would have been replaced quietly.
         runnables = home.json("status", "dask")["runnables"]
-        assert {instance["attempt"] for runnable in runnables for instance in runnable["instances"]} == {1}
+        # A worker has had no attempt if its node was still unpacking when the driver ended.
+        assert max(instance["attempt"] for runnable in runnables for instance in runnable["instances"]) == 1

@@ -33,7 +33,8 @@ def run_cell(address, code):
             message = json.loads(channel.recv())
             content = message["content"] if message["parent_header"].get("msg_id") == "cell" else {}
             assert "traceback" not in content, "\n".join(content["traceback"])
-            printed += content.get("text", "")
+            if content.get("name") == "stdout":
+                printed += content["text"]
             if content.get("execution_state") == "idle":
                 return printed
 

@@ -31,12 +31,16 @@ def test_workers_follow_the_queue_and_no_job_is_lost_with_the_database(home, pos
         with urllib.request.urlopen(f"http://{address}/jobs", data) as answer:
             return json.load(answer)
 
+    def workers_ever_ready():
+        events = home.json_lines("events", "web-stack", "worker")
+        return {event["instance"] for event in events if event["state"] == "ready"}
+
     home.variables["DB_PASSWORD"] = "it's a $ecret"
     home("start", *example("web-stack", f"runnables.db.data={home.folder}/data"), "--wait")
     assert home.instances("web-stack", "migrate")[0]["state"] == "succeeded"
 
     assert jobs(b"three short words\n" * 100)["waiting"] == 100
-    home("wait", "web-stack", "worker=3", "--timeout", 60)
+    wait_until(lambda: len(workers_ever_ready()) == 3)  # three run for only a few seconds
     wait_until(lambda: jobs()["done"])
     kill_and_await_return(home, "web-stack", "db", 0)
     home("wait", "web-stack", "--ready")

@@ -44,6 +44,11 @@ PIECES = [
 ]
 
 
+def has_printed(cluster, container):
+    output = f"nodemanager-*/logs/*/{format_container(container.id)}/stdout"
+    return any(path.read_text() for path in cluster.folder.glob(output))
+
+
 def scheduler_relay(config):
     return Relay(*site.resource_managers(config, "scheduler.address"))
 
@@ -223,13 +228,16 @@ async def test_an_impossible_demand_is_dropped_and_the_rest_goes_through(cluster
 
 
 async def test_custom_resources_are_counted(whole_cluster):
+    async def has_one_gpu_left():
+        return custom_resources((await am.scheduler.allocate()).headroom) == {GPU: 1}
+
     async with master(Configuration.load()) as am:
         assert custom_resources((await am.client.new_application()).maximumCapability) == {GPU: 2}
         host, rack = next(iter(RACKS.items()))
         on_one_node = {"hosts": {host: rack}, "reach": "hosts"}
         [both] = await am.get(resources={GPU: 2}, **on_one_node)
         assert custom_resources(both.resource) == {GPU: 2}
-        assert custom_resources((await am.scheduler.allocate()).headroom) == {GPU: 1}  # the queue has 3 of 4
+        await until(has_one_gpu_left)  # the queue has 3 of 4, and is charged only after the grant
 
         am.scheduler.want(2, Demand(count=1, memory_mib=64, resources={GPU: 1}, **on_one_node))
         # The scheduler reserves a node that it has tried and found too full.
@@ -259,8 +267,7 @@ async def test_start_signal_and_stop(cluster, config):
                 garbled, launch_context(["true"], {}, {"a": yarn.LocalResource()}, Credentials())
             )
 
-        output = f"nodemanager-*/logs/*/{format_container(signalled.id)}/stdout"
-        await until(lambda: any(path.read_text() for path in cluster.folder.glob(output)))
+        await until(lambda: has_printed(cluster, signalled))
         await am.nodes.signal(signalled, yarn.GRACEFUL_SHUTDOWN)
         await am.nodes.stop(stopped)
         assert [(await am.end_of(container)).exit_status for container in [signalled, stopped]] == [7, -105]
@@ -288,7 +295,9 @@ async def test_a_restart_of_the_resource_manager_loses_nothing(whole_cluster):
 async def test_a_broken_disk_takes_the_node_and_its_containers(whole_cluster):
     async with master(Configuration.load()) as am:
         [container] = await am.get()
-        await am.nodes.start(container, SLEEP)
+        script = "echo ready; exec sleep 600"
+        await am.nodes.start(container, launch_context(["sh", "-c", script], {}, {}, Credentials()))
+        await until(lambda: has_printed(whole_cluster, container))
         whole_cluster.node_manager(container.nodeId.host).break_disk()
         assert (await am.end_of(container)).exit_status < 0
         await am.beat_until(lambda: am.changed_nodes)

@@ -77,6 +77,7 @@ def test_yarn_knows_it_by_its_id_name_and_tags(cluster, app):
 
 def test_live_output_is_not_read_over_the_node_managers_plain_http(home, app, monkeypatch):
     asked = []
+    monkeypatch.setattr("appmaster.client.log_reader.QUIET", 60)  # a slow master must not count as gone
     monkeypatch.setattr(NodeWeb, "_get", lambda _self, _node, path: asked.append(path) or b"")
     with home.entered():
         reader = appmaster.connect(app)
