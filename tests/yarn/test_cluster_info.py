@@ -25,11 +25,11 @@ async def look(queue="default", label=""):
 )
 async def test_the_queues_guarantee_counts_while_there_is_no_headroom(cluster, queue, memory, cores):
     info, _ = await look(queue)
-    assert info.capacity({}, []).total == {"memory": (memory - MASTER_MIB) * MIB}
+    assert info.capacity({}, {}, []).total == {"memory": (memory - MASTER_MIB) * MIB}
     info.counts_only_memory = False
-    assert info.capacity({}, []).total["cpus"] == cores - 1
+    assert info.capacity({}, {}, []).total["cpus"] == cores - 1
     plenty = {"memory": 20_000 * MIB, "cpus": 300, "gpus": 8}
-    await until(lambda: info.capacity(plenty, []).total == plenty)
+    await until(lambda: info.capacity({}, plenty, []).total == plenty)
 
 
 @pytest.mark.parametrize("exclusive", [True, False])

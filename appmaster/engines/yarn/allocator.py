@@ -42,7 +42,6 @@ from appmaster.host.addresses import listening_address
 from appmaster.host.tasks import background
 from appmaster.link.agent_config import AgentConfig, Remote, ZooKeeperPath
 from appmaster.packaging.artifacts import ArtifactReader
-from appmaster.spec import resources
 from appmaster.spec.model import Runnable, Spec
 from appmaster.store import Records, Store
 from appmaster.store.journal import Journal
@@ -269,8 +268,7 @@ class YarnAllocator:
             lost = event.cause is Cause.NODE_LOST
             report = self._cluster_info.health_report(ours.nodeId.host) if ours and lost else ""
             containers.ended(replace(event, detail=report or event.detail), bool(report) or not lost)
-        within_reach = resources.total([containers.total, resources_of(news.headroom)])
-        capacity = self._cluster_info.capacity(within_reach, news.granted)
+        capacity = self._cluster_info.capacity(containers.total, resources_of(news.headroom), news.granted)
         if capacity != self._capacity:
             self._capacity = capacity
             self._post(CapacityChanged(capacity))

@@ -51,7 +51,7 @@ class ClusterInfo:
                 self._step = self._step if self.is_fair else _fair_step(self._config)
                 self.is_fair = True
                 free = await free_for(manager, own_queue, reports)
-                share = _larger(share, self._with_free_room.update(resources.total([held, free])))
+                share = _largest(share, self._with_free_room.update(resources.total([held, free])))
             self._share = share
             # Changes of a known node come with the heartbeat, which may be newer than these reports.
             return self.note([node for node in reports if node.nodeId.host not in self._nodes])
@@ -84,14 +84,19 @@ class ClusterInfo:
         """What a node that has taken itself out of service says is wrong."""
         return self._health_reports.get(host, "")
 
-    def capacity(self, within_reach: Resources, granted: Iterable[yarn.Container]) -> Capacity:
-        """`within_reach` is what our containers have, plus the scheduler's headroom."""
+    def capacity(self, held: Resources, headroom: Resources, granted: Iterable[yarn.Container]) -> Capacity:
+        """`held` is what our containers have, and `headroom` what the scheduler says it would add."""
         self._step = gcd(self._step, *(container.resource.memory for container in granted))
-        total = _larger(self._with_headroom.update(within_reach), self._share)
+        step: Resources = {"memory": self._step * MIB, "cpus": 1}
+        # Beyond a queue's guarantee, CapacityScheduler shows one step at a time, and waiting for each would
+        # be slow. One step is safe: while room is kept for another runnable, nothing else fits into it.
+        next_step = {name: min(size, headroom.get(name, 0)) for name, size in step.items()}
+        lasting = self._with_headroom.update(resources.total([held, headroom]))
+        total = _largest(lasting, resources.total([held, next_step]), self._share)
         return Capacity(
             {"memory": total["memory"]} if self.counts_only_memory else total,
             overhead={"memory": AGENT_MEMORY},
-            step={"memory": self._step * MIB, "cpus": 1},
+            step=step,
             elastic=True,
             defaults={"memory": UNSTATED_MEMORY, "cpus": 1},
         )
@@ -118,8 +123,11 @@ async def silent_among(addresses: set[str]) -> set[str]:
     return silent
 
 
-def _larger(first: Resources, second: Resources) -> Resources:
-    return {name: max(first.get(name, 0), second.get(name, 0)) for name in first | second}
+def _largest(*vectors: Resources) -> Resources:
+    largest: Resources = {}
+    for vector in vectors:
+        resources.raise_to(largest, vector)
+    return largest
 
 
 def _fair_step(config: Configuration) -> int:

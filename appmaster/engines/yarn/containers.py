@@ -20,7 +20,7 @@ from appmaster.spec.resources import Resources
 
 Spawn = Callable[[Coroutine[Any, Any, None]], None]
 _FLUSH_SECONDS = 0.5  # for an agent to send its last lines of output before YARN kills it
-_RELEASE_SECONDS = 1.0  # by then the scheduler has been told of a release
+_RELEASE_SECONDS = 1.0  # a released container counts this long at most
 
 
 class Containers:
