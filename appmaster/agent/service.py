@@ -92,7 +92,8 @@ class Agent:
             await asyncio.wait(streams, timeout=_UPLOAD_TIMEOUT)
         context.trees.kill_all()  # a command may have started meanwhile
         if self._hooks:
-            await asyncio.to_thread(self._hooks.save_logs)
+            # The master that said `Quit` may have been evicted since. At any other end, none is expected.
+            await asyncio.to_thread(self._hooks.save_logs, 0 if status else self._hooks.time_to_report)
         return status
 
     @property

@@ -13,5 +13,8 @@ class AgentHooks(Protocol):
     def on_ready(self, is_ready: bool) -> None:
         """Whether any attempt here is ready now."""
 
-    def save_logs(self) -> None:
-        """The agent is about to end. This may block, and may be called again."""
+    def save_logs(self, timeout: float = 0) -> None:
+        """The agent is about to end. This may block, and may be called again.
+
+        It tries once, and then for `timeout` seconds.
+        """

@@ -35,7 +35,7 @@ def test_the_logs_go_to_the_next_master_with_the_lines_printed_meanwhile(tmp_pat
             AgentConfig(id="pod", app_id="app", host="", lease=1, logs=str(tmp_path)), "web", master
         )
         hooks.on_output(source, b"early\n")
-        hooks.save_logs()
+        hooks.save_logs(timeout=60)
     finally:
         server.stop(0)
 

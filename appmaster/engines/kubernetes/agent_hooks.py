@@ -29,7 +29,7 @@ class PodHooks:
         self._config, self._runnable, self._keeper = config, runnable, keeper
         self._printing: LogId | None = None
         self._listener: socket.socket | None = None
-        self._saving = threading.Lock()  # so that no save replaces a later one
+        self._saving = threading.Lock()  # so that saves are sent in the order of their content
         # A container runtime that stops reading must not stop the agent.
         os.set_blocking(1, False)
         with suppress(OSError):
@@ -55,13 +55,12 @@ class PodHooks:
             self._listener.close()
             self._listener = None
 
-    def save_logs(self) -> None:
+    def save_logs(self, timeout: float = 0) -> None:
         if not (self._keeper and self._printing):
             return
-        # A drain may evict the master too, and then its successor takes the logs.
         until_it_answers = Retrying(
             retry=retry_if_exception_type(UnavailableError),
-            stop=stop_after_delay(self.time_to_report),
+            stop=stop_after_delay(timeout),
             wait=wait_fixed(0.5),
             reraise=True,
         )
