@@ -1,6 +1,7 @@
 """One application on Slurm, as its client sees it. Slurm is not asked while the master shows life."""
 
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,6 +46,7 @@ class SlurmDeployment(Deployment):
         self._polls = Backoff(1.0)
         self._polled: AppLocation | None = None  # Slurm's last answer, while something was left
         self._seen_ending = False
+        self._locating = threading.Lock()  # or a thread could read an ending that another is still writing
 
     @cached_property
     def _settings(self) -> SlurmSettings:
@@ -55,6 +57,10 @@ class SlurmDeployment(Deployment):
         return Layout(Path(self._settings.folder))
 
     def locate(self) -> AppLocation:
+        with self._locating:
+            return self._locate()
+
+    def _locate(self) -> AppLocation:
         if locks.is_held(self.entry.folder / _SUBMITTING):
             return AppLocation(True, reason="it is being submitted", queued=True)
         try:

@@ -15,7 +15,10 @@ _SRUN = (
 
 
 def master(layout: Layout, token: str, attempts: int) -> str:
-    """The job that starts last is the master's. It restarts a master that dies, `attempts` times."""
+    """The job that starts last is the master's. It restarts a master that dies, `attempts` times.
+
+    Slurm sends TERM to the master before the script, so after status 143 the script waits for its own.
+    """
     return f"""#!/bin/sh
 cd {quote(str(layout.folder))} && [ -e {layout.permit_file.name} ] || exit
 {_check_python()}
@@ -32,6 +35,7 @@ while [ -e {layout.permit_file.name} ] && [ "$(cat {layout.current_master.name})
     touch {layout.heartbeat.name}
     began=$(date +%s)
     {join(programs.command("master", NAME, str(layout.folder), token))} 2>> jobs/{token}/{JOB_LOG} && exit
+    [ $? != 143 ] || sleep 1
     [ $(($(date +%s) - began)) -lt 60 ] && deaths=$((deaths + 1)) || deaths=1
 done
 """
