@@ -60,7 +60,7 @@ _SETTINGS = {
     "SchedulerParameters": "batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1",
     "AuthInfo": "cred_expire=10",
     "SlurmdTimeout": "15",
-    "KillWait": "3",
+    "KillWait": "8",
 }
 _LAYOUT = """\
 NodeName=n[1-2] CPUs=64 RealMemory=65536

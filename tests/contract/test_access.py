@@ -74,7 +74,7 @@ def test_what_cannot_run_or_be_reached_is_explained(application, home, app):
     with pytest.raises(appmaster.NotFoundError, match=r"there is no box\.1"):
         application.exec("box.1", "true")
     with pytest.raises(appmaster.WaitTimeoutError):
-        application.exec("box.0", "sleep 1000", timeout=1)
+        application.exec("box.0", "sleep 1000", timeout=3)
     with pytest.raises(appmaster.NotFoundError, match="it has: tcp"):
         application.forward("echo.http")
     with pytest.raises(appmaster.UsageError, match="it has: a, b"):

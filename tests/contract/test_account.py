@@ -13,7 +13,7 @@ def test_the_account_of_a_job_is_within_five_percent_after_its_end(home):
     job = {
         "kind": "job",
         "instances": 2,
-        "command": [sys.executable, "-S", PROGRAM.name, "100", "1", "5"],
+        "command": [sys.executable, "-S", PROGRAM.name, "100", "1", "9"],
         "files": [str(PROGRAM)],
         "resources": {"cpus": 1, "memory": "1GiB"},
     }

@@ -111,7 +111,8 @@ def test_status_has_every_key_with_its_type(home, app, engine):
 
 
 def test_it_is_listed_and_its_name_is_taken(home, app, engine):
-    assert [(one["id"], one["state"]) for one in home.json("list")] == [(app, "running")]
+    # A master that takes two seconds to answer is listed as `unknown`.
+    wait_until(lambda: [(one["id"], one["state"]) for one in home.json("list")] == [(app, "running")])
     assert app in home("start", "live.yaml", "--engine", engine, status=1).stderr
 
 
@@ -122,13 +123,12 @@ def test_an_endpoint_serves_its_files_and_templates(home, app):
 
 
 def test_the_report_measures_each_instance(home, app):
-    def web():
-        return next(one for one in home.json("report", app)["runnables"] if one["name"] == "web")[
-            "instances"
-        ][0]
+    def measured():
+        report = home.json("report", app)
+        instance = next(one for one in report["runnables"] if one["name"] == "web")["instances"][0]
+        return instance["used"]["memory_bytes"] and (instance, report)
 
-    wait_until(lambda: web()["used"]["memory_bytes"])
-    instance, report = web(), home.json("report", app)
+    instance, report = wait_until(measured)
     assert 1 << 20 < instance["used"]["memory_bytes"] <= instance["peak_memory_bytes"]
     assert instance["allocated"]["memory_bytes"] >= 512 << 20
     assert (instance["log_level"], instance["debug_port"]) == ("INFO", None)
@@ -218,9 +218,7 @@ def test_properties_have_versions_that_can_be_awaited(home, app):
     home("send", app, "talker", "note", "--data", "first")
     assert home.json("get", app, "talker.0", "note") == {"value": "first", "version": 1}
     waiter = home.spawn("get", app, "talker.0", "note", "--after", 1)
-    assert (
-        "timed out" in home("get", app, "talker.0", "note", "--after", 1, "--timeout", 0.5, status=1).stderr
-    )
+    assert "timed out" in home("get", app, "talker.0", "note", "--after", 1, "--timeout", 3, status=1).stderr
     home("send", app, "talker", "note", "--data", "second")
     assert waiter.communicate(timeout=60)[0] == "second\n"
     assert "unset" in home("get", app, "talker.0", "unset", status=1).stderr

@@ -9,7 +9,7 @@ import pytest
 from tests.support import wait_until
 
 SAY = {"run": "cat >> said; kill -USR1 $(cat pid)"}
-ECHO = "trap 'cat said; : > said' USR1; echo $$ > pid; while :; do sleep 1000 & wait $!; kill $!; done"
+ECHO = "trap 'mv said old; cat old' USR1; echo $$ > pid; while :; do sleep 1000 & wait $!; kill $!; done"
 SPEAKER = {"command": ECHO, "ready": {"command": "test -s pid"}, "commands": {"say": SAY}}
 TURNS = [("pair.0", "one"), ("pair.1", "two"), ("pair.0", "three"), ("pair.1", "four")]
 

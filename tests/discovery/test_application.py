@@ -44,8 +44,7 @@ def test_endpoints_stay_while_the_master_restarts_and_go_with_a_kill(home, zooke
     assert published(zookeeper, "web.http") == before
     home("kill", "app")
     home.start(WEB, discovery=discovery)
-    wait_until(lambda: set(published(zookeeper, "web.http")) >= ports(home))
-    assert set(published(zookeeper, "web.http")) == ports(home)
+    assert set(published(zookeeper, "web.http")) == ports(home)  # ready means published
 
 
 def test_an_outage_is_shown_and_holds_up_neither_scaling_nor_stopping(home, zookeeper):

@@ -1,5 +1,7 @@
 """Slurm's faults. Each test's instances may not fail even once, so an exit that is counted shows."""
 
+import json
+
 import pytest
 
 from tests.slurm.support import NEVER_COUNT, SERVICE
@@ -16,7 +18,9 @@ CAREFUL = """
 
 
 def epoch(home, app):
-    return home.json("status", app)["master"]["attempt"]
+    """None while no master answers."""
+    printed = home("status", app, "--json", status=None).stdout
+    return json.loads(printed)["master"]["attempt"] if printed else None
 
 
 def test_a_cancelled_master_has_a_successor_and_an_agent_replaces_both(home, slurm):
@@ -24,10 +28,7 @@ def test_a_cancelled_master_has_a_successor_and_an_agent_replaces_both(home, slu
     for number, victims in ((2, 1), (3, 2)):
         jobs = wait_until(lambda: len(found := home.jobs("master")) == 2 and found, "a successor")
         slurm.run("scancel", *reversed(sorted((job["id"] for job in jobs), key=int)[:victims]))
-        wait_until(
-            lambda n=number: home("status", app, "--json", status=None).stdout and epoch(home, app) == n,
-            timeout=120,
-        )
+        wait_until(lambda n=number: epoch(home, app) == n, timeout=120)
     home.await_attempt(app, "web", 1)
     home("kill", app)
     assert slurm.jobs() == []

@@ -8,6 +8,7 @@ import psutil
 
 from tests.support import wait_until
 from tests.support.images import apptainer_variables, registry
+from tests.support.processes import command_lines
 
 
 def test_the_tree_in_an_image_is_measured_and_ended(home, slurm, tmp_path):
@@ -22,13 +23,9 @@ def test_the_tree_in_an_image_is_measured_and_ended(home, slurm, tmp_path):
     )
     app = home.start({"web": {"command": script}}, image="box.sif")
     assert wait_until(lambda: home("logs", app, "web.0").stdout) == "/inside\n"
-    wait_until(lambda: home.json("report", app)["runnables"][0]["used"]["memory_bytes"] > 40e6)
+    wait_until(lambda: (home.json("report", app)["runnables"][0]["used"]["memory_bytes"] or 0) > 40e6)
 
-    def daemons():
-        node = slurm.lab[host]
-        return [each for each in node.processes() if "86401" in (each.as_dict(["cmdline"])["cmdline"] or ())]
-
-    host = home.instances(app, "web")[0]["host"]
-    (daemon,) = daemons()
+    running = command_lines(slurm.lab[home.instances(app, "web")[0]["host"]].processes())
+    (daemon,) = (psutil.Process(pid) for pid, line in running.items() if line == "sleep 86401")
     home("stop", app)
     assert not daemon.is_running() or daemon.status() == psutil.STATUS_ZOMBIE

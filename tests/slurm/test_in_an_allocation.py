@@ -21,9 +21,10 @@ def test_a_batch_job_runs_it_on_its_nodes_and_submits_nothing(home, slurm):
     assert sorted(lines) == ["n1 [] []", "n2 [] []"]
     assert home.json("status", "app")["state"] == "succeeded"
     assert max(int(each["id"]) for each in slurm.jobs("--states=all")) == int(job)
+    wait_until(lambda: not slurm.jobs())  # `sbatch` returns while the job is completing
 
 
-def test_it_divides_the_gpus_and_refuses_what_the_job_lacks(home):
+def test_it_divides_the_gpus_and_refuses_what_the_job_lacks(home, slurm):
     def run(resources):
         train = {"kind": "job", "gang": True, "instances": 2, "resources": resources}
         spec = home.spec({"train": train | {"command": "echo $CUDA_VISIBLE_DEVICES"}})
@@ -35,6 +36,7 @@ def test_it_divides_the_gpus_and_refuses_what_the_job_lacks(home):
     assert {"train.0 | 0", "train.1 | 1"} <= set(run({"gpus": 1}).splitlines())
     assert "3 GPUs is more than any node of job" in run({"gpus": 3})
     assert "a gang of 2 can never start" in run({"cpus": 2})
+    wait_until(lambda: not slurm.jobs())  # `salloc` returns while the job is completing
 
 
 def test_it_outlives_its_agent_and_master_and_is_resumed_after_its_job(home, slurm):
