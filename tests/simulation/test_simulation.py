@@ -65,6 +65,12 @@ BUGS = {
     ),
     "overfills an allocation": ("spec.resources", "lacking", "taken.get(name, 0) + amount", "amount"),
 }
+# To save time, the search for a rare bug begins at a seed that is known to catch it.
+FIRST_SEEDS = {
+    "forgets a success when scaling down": 233,
+    "keeps a new version's outputs through a rollback": 248,
+    "keeps a success whose inputs have changed": 285,
+}
 
 
 @pytest.mark.parametrize("first", range(0, 200, 50))
@@ -87,6 +93,6 @@ def test_some_runs_have_several_agents_that_each_host_several_containers():
 def test_a_planted_bug_is_caught(bug, monkeypatch):
     plant(monkeypatch, *BUGS[bug])
     with pytest.raises(AssertionError) as caught:
-        for seed in range(2000):  # it ends at the first catch, mostly within a hundred
+        for seed in range(FIRST_SEEDS.get(bug, 0), 2000):  # it ends at the first catch
             Trial(seed).run()
     print(f"seed {seed}: {caught.value}")
