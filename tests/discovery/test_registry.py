@@ -124,7 +124,11 @@ def test_endpoints_return_to_a_zookeeper_that_has_lost_its_data(zookeeper, watch
     assert list(published(zookeeper, "web.http")) == [119]
 
 
-def test_a_new_session_takes_over_from_one_that_has_yet_to_expire(zookeeper, registry, monkeypatch):
+def test_a_new_session_takes_over_from_one_that_has_yet_to_expire(zookeeper, request, monkeypatch):
+    # A starting ZooKeeper may leave a connection unanswered for as long as an ordinary session lasts.
+    monkeypatch.setattr(session, "SESSION_TIMEOUT", 300.0)
+    registry = request.getfixturevalue("registry")
+    monkeypatch.undo()
     before = published(zookeeper, "web.http")[80]
     monkeypatch.setattr(session, "TIMEOUT", 1.0)
     zookeeper.kill()
