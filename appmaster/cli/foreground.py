@@ -19,7 +19,7 @@ from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING, TypeVar
 
 from appmaster.cli.display import Display
-from appmaster.cli.streams import ReaderGoneError
+from appmaster.cli.streams import LONGEST_SLEEP, ReaderGoneError
 from appmaster.client import catalog
 from appmaster.client.layout import Span
 from appmaster.core.reasons import Code
@@ -93,7 +93,7 @@ class Foreground(Display):
         # Await the most forceful of wait, stop and kill: a kill continues after the master is gone.
         ending = self._in_thread(app.wait)
         while not ending.done():
-            if (cause := self._inbox.get()) is None:
+            if (cause := self._next_trigger(LONGEST_SLEEP)) is None:
                 continue
             if cause is StopTrigger.INTERRUPTED and cause in self._causes:
                 self.say([Span("killing", "bad")])
@@ -123,11 +123,16 @@ class Foreground(Display):
     def _wait_for_output(self, busy: Callable[[], bool], stalled_since: Callable[[], float]) -> None:
         """Wait for a slow reader, such as a pager. After a signal, give up on a stalled one."""
         while busy() and not (self._causes and time.monotonic() - stalled_since() > STALLED):
-            with suppress(Empty):
-                if cause := self._inbox.get(timeout=0.01):
-                    self._causes.append(cause)
-                    if cause is StopTrigger.INTERRUPTED:
-                        return
+            if cause := self._next_trigger(0.01):
+                self._causes.append(cause)
+                if cause is StopTrigger.INTERRUPTED:
+                    return
+
+    def _next_trigger(self, timeout: float) -> StopTrigger | None:
+        try:
+            return self._inbox.get(timeout=timeout)
+        except Empty:
+            return None
 
     def _in_thread(self, work: Callable[[], T]) -> Future[T]:
         """Run `work` on a daemon thread, which an executor does not offer."""

@@ -1,13 +1,13 @@
 """Commands that show an application."""
 
-import threading
+import time
 
 import click
 
 from appmaster.cli import parameters as takes
 from appmaster.cli.fetching import fetch
 from appmaster.cli.parameters import connect
-from appmaster.cli.streams import show, show_json, tell, until_interrupted, write
+from appmaster.cli.streams import LONGEST_SLEEP, show, show_json, tell, until_interrupted, write
 from appmaster.client.results.items import event_line, summary_table
 from appmaster.client.results.properties import property_table
 from appmaster.core.types import Target
@@ -198,7 +198,8 @@ def ui(app: str, port: int | None, timeout: float | None, as_json: bool) -> None
         show_json({"url": url}, one_line=application.serves_ui) if as_json else write(f"{url}\n")
         if application.serves_ui:
             tell([["Serving the dashboard until Ctrl-C."]])
-            threading.Event().wait()
+            while True:
+                time.sleep(LONGEST_SLEEP)
 
 
 COMMANDS = [list_, status, report, logs, events, endpoints, spec, nodes, get, fetch, ui]

@@ -9,6 +9,8 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from appmaster.client.layout import Page, Span, to_text
 
 STDOUT, STDERR = 1, 2
+# Seconds. Python handles signals in the main thread, which is not woken if another thread receives one.
+LONGEST_SLEEP = 0.5
 
 
 class ReaderGoneError(Exception):

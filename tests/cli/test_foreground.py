@@ -7,6 +7,7 @@ import signal
 import subprocess
 import termios
 
+import psutil
 import pytest
 
 from tests.support import wait_until
@@ -41,6 +42,23 @@ def test_a_stop_with_a_final_job_unfinished_exits_1(home):
     run = running(home, {"job": STUBBORN | {"kind": "job", "stop": {"grace": "200ms"}}})
     run.send_signal(signal.SIGINT)
     ended(home, run, 1, "stopped")
+
+
+def interrupt_another_thread(command):
+    """Linux may give a signal to any thread, and prefers the one whose id is named."""
+    process = psutil.Process(command.pid)
+    wait_until(lambda: process.status() == psutil.STATUS_SLEEPING)
+    os.kill(next(thread.id for thread in process.threads() if thread.id != command.pid), signal.SIGINT)
+
+
+def test_ctrl_c_is_noticed_whichever_thread_gets_it(home):
+    run = running(home, {"web": POLITE})
+    ui = home.spawn("ui", "app", "--port", 0)
+    assert "until Ctrl-C" in ui.stderr.readline()
+    interrupt_another_thread(ui)
+    assert ui.wait(60) == 0
+    interrupt_another_thread(run)
+    ended(home, run, 0, "stopped")
 
 
 def test_a_second_ctrl_c_kills(home):
