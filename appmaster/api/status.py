@@ -14,8 +14,11 @@ from appmaster.core.types import AppState, InstanceState, Seconds
 from appmaster.spec.matrix import keys_of
 from appmaster.spec.units import format_duration
 from appmaster.v1 import appmaster_pb2 as pb
+from appmaster.varint import varint
 
 MOST_UNRECORDED = 1000  # indexes with no record are listed one by one up to this many, else as ranges
+INSTANCES_A_PIECE = 500
+_RUNNABLE_TAG = varint(pb.Status.RUNNABLES_FIELD_NUMBER << 3 | 2)  # wire type 2: a length follows
 _INACTIVE = (InstanceState.WAITING, InstanceState.SUCCEEDED, InstanceState.FAILED, InstanceState.STOPPED)
 Progress = Mapping[int, float]
 """The property `progress` of one runnable's instances, by index."""
@@ -40,17 +43,30 @@ def status_of(app: App, now: Seconds, progress: Mapping[str, Progress], *, brief
                 number=update.number, state=update.state, reason=update.reason, log_tail=update.log_tail
             )
         )
-    return status if brief else read_at_once(with_instances(status, app, now, progress))
+    if brief:
+        return status
+    return pb.Status.FromString(read_at_once(encode_with_instances(status, app, now, progress)))
 
 
-def with_instances(
+def encode_with_instances(
     status: pb.Status, app: App, now: Seconds, progress: Mapping[str, Progress]
-) -> Steps[pb.Status]:
-    """Completes a brief status that was just made."""
-    explainer = Explainer(app)
+) -> Steps[bytes]:
+    """Completes a brief status that was just made, and takes its runnables out of it.
+
+    Protobuf's encoder cannot be paused, but pieces that are encoded apart and joined decode as one message.
+    """
+    explainer, parts = Explainer(app), []
     for message, runnable in zip(status.runnables, list(app.running.runnables.values()), strict=True):
-        yield from _list_instances(message, app, runnable, explainer, now, progress.get(runnable.name, {}))
-    return status
+        pieces = []
+        for _ in _list_instances(message, app, runnable, explainer, now, progress.get(runnable.name, {})):
+            if len(message.instances) == INSTANCES_A_PIECE:
+                pieces.append(message.SerializeToString())
+                message.Clear()
+            yield
+        pieces.append(message.SerializeToString())
+        parts += [_RUNNABLE_TAG, varint(sum(map(len, pieces))), *pieces]
+    del status.runnables[:]
+    return b"".join([status.SerializeToString(), *parts])
 
 
 def _summarise(
@@ -103,8 +119,8 @@ def _list_instances(
             )
             why = Explanation(ended, str(because(ended))) if ended else explainer.of_queue(runnable)
             others |= dict.fromkeys(unrecorded, (state, why))
-    add = into.instances.add
     for index in recorded | Bitset.of(others):
+        add = into.instances.add  # anew each time, since the caller may clear `into` between steps
         if record := records.get(index):
             instance_status(runnable, record, explainer, now, progress, make=add)
         else:

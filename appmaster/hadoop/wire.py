@@ -5,20 +5,14 @@ from typing import TypeVar
 
 from google.protobuf.message import Message
 
+from appmaster.varint import varint
+
 M = TypeVar("M", bound=Message)
 
 
 def delimited(*messages: Message) -> bytes:
-    data = bytearray()
-    for message in messages:
-        body = message.SerializeToString()
-        length = len(body)
-        while length > 0x7F:
-            data.append(length & 0x7F | 0x80)
-            length >>= 7
-        data.append(length)
-        data += body
-    return bytes(data)
+    bodies = (message.SerializeToString() for message in messages)
+    return b"".join(varint(len(body)) + body for body in bodies)
 
 
 def read_delimited(stream: BytesIO, message_type: type[M]) -> M:

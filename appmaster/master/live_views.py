@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from appmaster.api.endpoints import endpoints_of
 from appmaster.api.report import account_of, report_of
-from appmaster.api.status import with_instances
+from appmaster.api.status import encode_with_instances
 from appmaster.api.turns import STEPS_AT_ONCE, Steps, read_in_turns
 from appmaster.api.views import Views
 from appmaster.core import summary
@@ -62,21 +62,21 @@ class LiveViews(Views):
             status.warnings.append(warning)
         return status
 
-    async def status_in_turns(self, *, brief: bool) -> pb.Status:
+    async def encoded_status(self, *, brief: bool) -> bytes:
         """In a large application, events are handled meanwhile: an instance may be newer than the counts."""
         status = self.status(brief=True)
         if brief:
-            return status
-        steps = with_instances(status, self.app, self.now, self.properties.progress)
+            return status.SerializeToString()
+        steps = encode_with_instances(status, self.app, self.now, self.properties.progress)
         return await read_in_turns(steps, is_long=len(self.app.running.containers) > STEPS_AT_ONCE)
 
-    async def watch(self, *, brief: bool) -> AsyncIterator[pb.Status]:
+    async def watch(self, *, brief: bool) -> AsyncIterator[bytes]:
         while True:
-            saved, began = self.loop.saved.next, self.now
-            status = await self.status_in_turns(brief=brief)
+            saved, began, is_last = self.loop.saved.next, self.now, self.app.record.state.ended
+            status = await self.encoded_status(brief=brief)
             cost = self.now - began
             yield status
-            if status.HasField("exit_status"):
+            if is_last:
                 return
             # However large the application, a watcher takes a small share of the loop.
             await self._pause(max(WATCH_PAUSE, 10 * cost))

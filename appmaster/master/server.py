@@ -7,6 +7,7 @@ from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
 from google.protobuf.unknown_fields import UnknownFieldSet
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
@@ -89,8 +90,13 @@ def _handler(service: Service, method: MethodDescriptor) -> "grpc.RpcMethodHandl
     make: Callable[..., grpc.RpcMethodHandler[Any, Any]] = getattr(
         grpc, f"{'_'.join(sides)}_rpc_method_handler"
     )
-    request, response = getattr(pb, method.input_type.name), getattr(pb, method.output_type.name)
-    return make(stream if method.server_streaming else once, request.FromString, response.SerializeToString)
+    request = getattr(pb, method.input_type.name)
+    return make(stream if method.server_streaming else once, request.FromString, _encode)
+
+
+def _encode(response: Message | bytes) -> bytes:
+    """A response that can be large comes encoded already."""
+    return response if isinstance(response, bytes) else response.SerializeToString()
 
 
 def _check_fields(request: Any) -> None:

@@ -30,10 +30,10 @@ class Service:
         self.tunnels = Tunnels(views.loop, views.agents)
         self._log_level_task: asyncio.Task[None] | None = None
 
-    async def get_status(self, request: pb.StatusRequest) -> pb.Status:
-        return await self._views.status_in_turns(brief=request.brief)
+    async def get_status(self, request: pb.StatusRequest) -> bytes:
+        return await self._views.encoded_status(brief=request.brief)
 
-    def watch_status(self, request: pb.StatusRequest) -> AsyncIterator[pb.Status]:
+    def watch_status(self, request: pb.StatusRequest) -> AsyncIterator[bytes]:
         return self._views.watch(brief=request.brief)
 
     async def get_report(self, _: pb.Empty) -> pb.Report:

@@ -4,11 +4,12 @@ import asyncio
 from collections import Counter
 
 from appmaster.api.report import report_of
-from appmaster.api.status import status_of, with_instances
+from appmaster.api.status import INSTANCES_A_PIECE, encode_with_instances, status_of
 from appmaster.api.turns import STEPS_AT_ONCE, read_in_turns
 from appmaster.api.usage import Measurement
 from appmaster.core import events, placement, services
 from appmaster.core.types import AppState, Cause, Exit
+from appmaster.v1 import appmaster_pb2 as pb
 from tests.simulation.specs import checked
 from tests.simulation.world import World
 
@@ -94,11 +95,28 @@ def test_a_large_status_and_report_let_events_in_and_a_small_one_is_of_one_momen
     for count, left in ((100, 100), (STEPS_AT_ONCE + 500, 1)):
         world = started(instances=count)
         app = world.master.app
-        status, live = asyncio.run(read(world, with_instances(status_of(app, 0, {}, brief=True), app, 0, {})))
+        steps = encode_with_instances(status_of(app, 0, {}, brief=True), app, 0, {})
+        encoded, live = asyncio.run(read(world, steps))
+        status = pb.Status.FromString(encoded)
         assert ([each.index for each in status.runnables[0].instances], live) == (list(range(count)), left)
         scale(world, count)
         report, live = asyncio.run(read(world, report_of(app, Measurement(), app.now, ())))
         assert len(report.runnables[0].instances) == live == left
+
+
+def test_a_status_that_is_encoded_in_pieces_has_each_instance_and_each_other_field_once():
+    sizes = {"none": 0, "even": 2 * INSTANCES_A_PIECE, "odd": INSTANCES_A_PIECE + 1}
+    runnables = {
+        name: {"command": ["x"], "instances": size, "after": ["first"]} for name, size in sizes.items()
+    }
+    world = World(checked({"first": {"command": ["x"]}} | runnables), checked=False)
+    world.master.boot()
+    world.clock.run(5)
+    full, brief = (status_of(world.master.app, 0, {}, brief=brief) for brief in (False, True))
+    for runnable in full.runnables:
+        assert [each.index for each in runnable.instances] == list(range(sizes.get(runnable.name, 1)))
+        del runnable.instances[:]
+    assert full == brief
 
 
 def test_one_runnable_that_refers_to_many_looks_at_each_only_a_few_times(monkeypatch):
