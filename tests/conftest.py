@@ -5,7 +5,12 @@ import signal
 
 import pytest
 
-pytest_plugins = ["tests.cluster.fixtures", "tests.kubernetes.fixtures", "tests.support.fixtures"]
+pytest_plugins = [
+    "tests.cluster.fixtures",
+    "tests.kubernetes.fixtures",
+    "tests.slurm.fixtures",
+    "tests.support.fixtures",
+]
 
 
 def pytest_configure():

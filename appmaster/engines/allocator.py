@@ -108,9 +108,9 @@ class Allocator(Protocol):
     async def start(self, startup: Startup) -> None:
         """Tell clients where the master is, and from now on post what the cluster does.
 
-        Before returning, post the nodes and the capacity, `AllocationGranted` for each allocation that
-        is there, and `AllocationEnded` for each expected one that is not. An earlier master's requests
-        are void.
+        Before returning, post the capacity, the nodes if they are known, and `AllocationGranted` for
+        each allocation that is known to be there. Post `AllocationEnded` for an expected one as soon as
+        it is known to be gone. An earlier master's requests are void.
         """
 
     def agent_changed(self, allocation: str, connected: bool) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tests.cluster.hosts import Host, Machine
+from tests.support.processes import known_as
 
 EDGE, MASTER, ZOOKEEPER = "edge", "master", "zookeeper"
 NODES = {"node1": "/rack-a", "node2": "/rack-a", "node3": "/rack-b"}
@@ -47,11 +48,4 @@ def entering(edge: Host) -> list[str]:
 
 def pid_outside(host: Host, pid: int) -> int | None:
     """The pid on this machine of what has `pid` on the host; None if there is no such process."""
-    for process in host.processes():
-        try:
-            status = Path(f"/proc/{process.pid}/status").read_text()
-        except OSError:
-            continue
-        if int(status.partition("NSpid:")[2].partition("\n")[0].split()[-1]) == pid:
-            return process.pid
-    return None
+    return next((process.pid for process in known_as(pid, host.processes())), None)

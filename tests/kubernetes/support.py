@@ -2,7 +2,6 @@
 
 import compileall
 import os
-import re
 import sys
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from tests.cluster.kubernetes import CLAIM, KubernetesCluster
 from tests.cluster.kubernetes_packages import DEBIAN
 from tests.support import wait_until
 from tests.support.home import Home
+from tests.support.processes import known_as
 
 KINDS = "pods,secrets,configmaps,services,replicasets,poddisruptionbudgets,serviceaccounts,roles,rolebindings"
 
@@ -112,11 +112,8 @@ class KubernetesHome(Home):
                 return variables.get("APPMASTER_POD_IP") == status["host"]
             return f"{status['container_id']}-".startswith(f"{variables.get('APPMASTER_POD')}-")
 
-        for process in self.namespace.cluster.pod_processes():
-            with suppress(OSError, psutil.Error):
-                inside = re.search(
-                    r"^NSpid:.*\t(\d+)$", Path(f"/proc/{process.pid}/status").read_text(), re.MULTILINE
-                )
-                if int(inside[1]) == (pid or status["pid"]) and is_in_its_pod(process):
+        for process in known_as(pid or status["pid"], self.namespace.cluster.pod_processes()):
+            with suppress(psutil.Error):
+                if is_in_its_pod(process):
                     return process
         raise psutil.NoSuchProcess(pid or status["pid"])

@@ -5,7 +5,7 @@ import sys
 from tests.cluster.slurm import DEFAULT_VERSION, NODES
 from tests.support import wait_until
 from tests.support.home import Home
-from tests.support.processes import command_lines
+from tests.support.processes import command_lines, known_as
 
 SERVICE = {"command": "exec sleep 1000"}
 NEVER_COUNT = {"restart": {"limit": 0}}  # with this, an exit that is held against an instance fails it
@@ -33,6 +33,10 @@ class SlurmHome(Home):
     def jobs(self, kind, *flags):
         """Those whose tokens start with `master` or `pilot`."""
         return [job for job in self.cluster.jobs(*flags) if job["token"].startswith(kind)]
+
+    def process(self, status, pid=None):
+        (process,) = known_as(pid or status["pid"], self.cluster.lab.processes())
+        return process
 
     def file(self, name, text="", mode=0o666):
         """One that the user can write to."""

@@ -1,4 +1,5 @@
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -10,3 +11,12 @@ def command_lines(processes):
         with suppress(psutil.NoSuchProcess):
             found[process.pid] = " ".join(process.cmdline())
     return found
+
+
+def known_as(pid, processes):
+    """Those that have this pid in their own PID namespace."""
+    for process in processes:
+        with suppress(OSError):
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            if int(status.partition("NSpid:")[2].partition("\n")[0].split()[-1]) == pid:
+                yield process

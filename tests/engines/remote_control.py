@@ -1,4 +1,4 @@
-"""Loaded into a test's masters and agents. In place of the master, the test then drives the allocator."""
+"""The `sitecustomize` of a test's masters and agents. The test then drives the allocator itself."""
 
 import asyncio
 import os
@@ -7,13 +7,16 @@ import sys
 from multiprocessing.connection import Client
 from pathlib import Path
 
+FOLDER = Path(__file__).parent
+
 
 class RemoteControl:
     """Makes each call that the test sends, and sends back its result and whatever the allocator posts."""
 
     def __init__(self, manifest, allocator):
         self._allocator = allocator
-        self._test = Client(f"\0{os.environ['REMOTE_CONTROL']}")
+        # Through a descriptor, since the path of a socket must be short.
+        self._test = Client(f"/proc/self/fd/{os.open(FOLDER, os.O_PATH)}/control")
         self._listener = socket.create_server(("127.0.0.1", 0))  # agents dial it, and get no answer
 
     async def run(self):
@@ -25,10 +28,9 @@ class RemoteControl:
         allocator, send = self._allocator, self._test.send
         store, epoch, records = allocator.take_over()
         spec = decode(records["spec"], Spec)
-        send((os.getpid(), epoch, spec, allocator.grows))
-        address = Address(
-            f"127.0.0.1:{self._listener.getsockname()[1]}", allocator.master_host(spec).key_file
-        )
+        host = allocator.master_host(spec)
+        send(({"host": host.host, "pid": os.getpid()}, epoch, spec, allocator.grows))
+        address = Address(f"127.0.0.1:{self._listener.getsockname()[1]}", host.key_file)
         while True:
             name, *arguments = await asyncio.to_thread(self._test.recv)
             if name == "start":
@@ -47,9 +49,11 @@ class RemoteControl:
 if any(word.startswith("appmaster.bootstrap") for word in sys.orig_argv):
     from appmaster.bootstrap import agent
 
-    def run_agent(*arguments, run=agent.run, **keywords):
-        Path(os.environ["REMOTE_CONTROL_AGENTS"], str(os.getpid())).touch()
-        run(*arguments, **keywords)
+    def run_agent(config_file, *arguments, run=agent.run, **keywords):
+        from appmaster.link.agent_config import AgentConfig
+
+        (FOLDER / "agents" / f"{os.getpid()} {AgentConfig.read(config_file).id}").touch()
+        run(config_file, *arguments, **keywords)
 
     agent.run = run_agent
     if "appmaster.agent" not in sys.orig_argv:
